@@ -38,3 +38,8 @@ endif()
 if(NOT CUDAToolkit_FOUND)
   message(STATUS "No CUDA Toolkit: building without the collector and the workloads")
 endif()
+
+add_subdirectory(analyzer)
+if(BUILD_TESTING)
+  add_subdirectory(tests)
+endif()

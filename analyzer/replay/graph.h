@@ -1,0 +1,113 @@
+/* A run as a program: what each host thread did, and the GPU work that this issued.
+ *
+ * It holds durations, host gaps and dependencies, never start times. Most dependencies are not
+ * stored: they follow from streams, events and waits by CUDA's rules (see wiring.h), so an edit
+ * that moves a task to another stream changes them as it would change the real program. */
+#ifndef CUTLINE_GRAPH_H
+#define CUTLINE_GRAPH_H
+
+#include "replay/links.h"
+
+/* What a step waits for, between issuing its tasks and returning. */
+enum wait_kind {
+    WAIT_NONE,
+    WAIT_OWN,    /* its own tasks: a blocking or pageable copy */
+    WAIT_STREAM, /* `target` is a stream */
+    WAIT_EVENT,  /* `target` is the TASK_RECORD that it awaits */
+    WAIT_LANE,   /* `target` is a lane: everything issued to it so far */
+    WAIT_TASK,   /* `target` is a task whose end made room in a full launch queue */
+};
+
+enum step_flag {
+    STEP_REMOVED = 1 << 0, /* by an edit: only its gap and its remaining tasks count */
+    STEP_CREATES_CONTEXT = 1 << 1,
+    STEP_LOADS_CODE = 1 << 2,
+    STEP_STARTS_DRIVER = 1 << 3,
+};
+
+/* One outermost API call. Durations are floats to keep large runs small; their error is 1e-7. */
+struct step {
+    uint32_t call;   /* in the timeline; it names the thread */
+    uint32_t target; /* see enum wait_kind */
+    float gap_ns;    /* host time before it: since the thread's last step, or its last hand-off */
+    float issue_ns;  /* from its start until its tasks are issued and its wait begins */
+    float return_ns; /* from the end of its wait until it returns; negative if it returns early */
+    uint8_t wait;    /* enum wait_kind */
+    uint8_t flags;   /* enum step_flag */
+};
+
+enum task_kind {
+    TASK_OP,
+    TASK_RECORD, /* an event record */
+    TASK_AWAIT,  /* a stream's wait for an event */
+};
+
+enum task_flag {
+    TASK_REMOVED = 1 << 0,
+    TASK_FILLS_GPU = 1 << 1, /* a kernel that cannot run beside another such kernel */
+    TASK_COLLECTIVE = 1 << 2,
+    TASK_IN_GRAPH = 1 << 3,
+};
+
+/* One command in a stream. */
+struct task {
+    union {
+        uint32_t op;      /* TASK_OP: in the timeline */
+        uint32_t awaited; /* TASK_AWAIT: the task that it waits for, or NONE */
+    };
+    uint32_t step;       /* that issued it; never decreases from task to task */
+    uint32_t stream;     /* in graph->streams */
+    float work_ns;       /* its duration with nothing else running */
+    uint8_t kind;        /* enum task_kind */
+    uint8_t flags;       /* enum task_flag */
+    uint8_t op_kind;     /* enum op_kind, which an edit may change */
+    uint8_t host_memory; /* enum memory_kind, of copies to or from the host; likewise */
+};
+
+struct graph_stream {
+    uint32_t lane;
+    enum stream_kind kind;
+};
+
+enum edge_kind {
+    EDGE_HAND_OFF,   /* between steps: a thread went on when another had finished something */
+    EDGE_EVENT,      /* between tasks: a wait, or a graph's edge, that the trace only implies */
+    EDGE_QUEUE,      /* between tasks: one sat behind the other in a hardware queue */
+    EDGE_CODE_LOAD,  /* between tasks: a kernel's first launch waited for the lane */
+    EDGE_KEEP_ORDER, /* between tasks: added by an edit */
+};
+
+/* `to` begins after `from` has ended; `from` < `to`. */
+struct edge {
+    uint32_t from, to;
+    enum edge_kind kind;
+};
+
+/* The size of a copy that an edit merged others into. */
+struct resize {
+    uint32_t task;
+    uint64_t bytes;
+};
+
+struct graph {
+    const struct timeline *timeline;    /* borrowed */
+    ARRAY(struct step) steps;           /* in the order that they were issued, over all threads */
+    ARRAY(struct task) tasks;           /* likewise */
+    ARRAY(struct graph_stream) streams; /* the catalog's, then any that edits added */
+    ARRAY(struct edge) hand_offs;       /* by `to` */
+    ARRAY(struct edge) task_edges;      /* by `to` */
+    ARRAY(struct resize) resizes;       /* by task */
+    float tail_ns; /* host time from the last step or task to the end of the window */
+};
+
+/* A step with no call (`call` is NONE) stands for a launch that the trace did not record. Such
+ * steps belong to no thread: `gap_ns` counts from the start of the window. */
+static inline uint32_t graph_thread(const struct graph *graph, const struct step *step)
+{
+    return step->call == NONE ? NONE : graph->timeline->calls.items[step->call].thread;
+}
+
+/* The bytes that a copy or memset task moves. */
+uint64_t graph_task_bytes(const struct graph *graph, uint32_t task);
+
+#endif

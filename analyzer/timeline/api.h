@@ -1,0 +1,32 @@
+/* What an API call does, told from its name: runtime, driver and HIP spellings alike. */
+#ifndef CUTLINE_API_H
+#define CUTLINE_API_H
+
+enum call_kind {
+    CALL_OTHER,
+    CALL_LAUNCH,
+    CALL_GRAPH_LAUNCH,
+    CALL_COPY, /* with no Async in its name */
+    CALL_COPY_ASYNC,
+    CALL_MEMSET,
+    CALL_PREFETCH,
+    CALL_EVENT_RECORD,
+    CALL_STREAM_WAIT, /* cudaStreamWaitEvent */
+    CALL_STREAM_SYNC,
+    CALL_EVENT_SYNC,
+    CALL_DEVICE_SYNC,
+    CALL_QUERY,   /* of a stream or an event */
+    CALL_ALLOC,   /* device or managed memory, or an array; not stream-ordered */
+    CALL_FREE,    /* likewise */
+    CALL_PIN,     /* allocates or registers pinned host memory */
+    CALL_UNPIN,   /* frees or unregisters it */
+    CALL_INIT,    /* cuInit */
+    CALL_CONTEXT, /* creates or retains a context, by name; others may do so on first use */
+    CALL_MODULE,  /* loads or links code */
+    CALL_DESTROY, /* destroys or resets a context */
+    CALL_KIND_COUNT,
+};
+
+enum call_kind api_call_kind(const char *name);
+
+#endif

@@ -1,0 +1,34 @@
+/* Interval arithmetic. A set of spans is sorted, and its spans neither overlap nor touch. */
+#ifndef CUTLINE_SPANS_H
+#define CUTLINE_SPANS_H
+
+#include <stdbool.h>
+
+#include "base/array.h"
+
+struct span {
+    int64_t start_ns, end_ns;
+};
+
+/* Released with array_free(). */
+typedef ARRAY(struct span) span_set;
+
+/* Adds a span that starts no earlier than the last one added, merging as needed. */
+void spans_append(span_set *set, int64_t start_ns, int64_t end_ns);
+
+/* Makes a set of spans that were pushed in any order. */
+void spans_normalize(span_set *set);
+
+int64_t spans_total_ns(const span_set *set);
+
+/* How much of [start_ns, end_ns) the set covers: a binary search, then the spans touched. */
+int64_t spans_overlap_ns(const span_set *set, int64_t start_ns, int64_t end_ns);
+
+bool spans_contain(const span_set *set, int64_t at_ns);
+
+/* Each returns a new set. */
+span_set spans_union(const span_set *a, const span_set *b);
+span_set spans_intersect(const span_set *a, const span_set *b);
+span_set spans_subtract(const span_set *a, const span_set *b);
+
+#endif

@@ -1,0 +1,75 @@
+/* One run in memory, cropped to the window that the user selected. Immutable once built, so
+ * threads may share it.
+ *
+ * Time 0 is the start of the whole trace. Records that touch the window are kept whole, so a
+ * measure of time intersects them with `window`, and a count skips OP_BACKGROUND. */
+#ifndef CUTLINE_TIMELINE_H
+#define CUTLINE_TIMELINE_H
+
+#include "formats/records.h"
+#include "timeline/api.h"
+#include "timeline/phases.h"
+#include "timeline/spans.h"
+
+/* What --range, --from, --to and --gpu-id ask for. They combine by intersection. */
+struct selection {
+    const char *range; /* NULL for none */
+    int64_t from_ns;
+    int64_t to_ns;  /* INT64_MAX for the end */
+    int32_t gpu_id; /* -1 for all */
+};
+
+#define SELECT_ALL ((struct selection){NULL, 0, INT64_MAX, -1})
+
+struct timeline {
+    struct catalog *catalog;
+    ARRAY(struct call) calls;          /* by start; an enclosing call before those nested in it */
+    ARRAY(struct call_detail) details; /* by call, at most one each, on outermost calls */
+    ARRAY(struct op) ops;              /* by start */
+    ARRAY(struct range) ranges;        /* by start; an enclosing range first */
+
+    /* With --range: each instance, extended to the end of the operations issued inside it. With no
+     * selection: from the first record to the last. */
+    span_set window;
+    int64_t wall_ns; /* the window's total */
+    struct selection selection;
+    struct phases phases; /* found before cropping */
+};
+
+/* An empty timeline, and the sink that fills it and its catalog. */
+struct timeline *timeline_new(void);
+struct sink *timeline_sink(struct timeline *timeline);
+
+/* Sorts and links the records, counts and drops those with impossible times, finds the phases and
+ * crops. Fails if the selection matches nothing. */
+bool timeline_finish(struct timeline *timeline, const struct selection *selection,
+                     struct error *err);
+
+/* Accepts NULL. */
+void timeline_free(struct timeline *timeline);
+
+/* NULL if the call has none. */
+const struct call_detail *timeline_detail(const struct timeline *timeline, uint32_t call);
+
+static inline uint32_t timeline_lane(const struct timeline *timeline, const struct op *op)
+{
+    return timeline->catalog->streams.items[op->stream].lane;
+}
+
+static inline uint32_t timeline_gpu(const struct timeline *timeline, const struct op *op)
+{
+    return catalog_lane_of(timeline->catalog, op->stream)->gpu;
+}
+
+static inline uint32_t timeline_process(const struct timeline *timeline, const struct call *call)
+{
+    return timeline->catalog->threads.items[call->thread].process;
+}
+
+/* The kind of memory at the host's end of an OP_H2D or OP_D2H. */
+static inline enum memory_kind op_host_memory(const struct op *op)
+{
+    return op->kind == OP_H2D ? op->src_memory : op->dst_memory;
+}
+
+#endif
