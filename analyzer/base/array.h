@@ -30,7 +30,7 @@
 
 /* Declares `item`, a pointer to each element in turn. */
 #define array_each(item, array)                                                                    \
-    for (__typeof__((array)->items) item = (array)->items; /* NOLINT(*-macro-parentheses) */       \
+    for (__typeof__(*(array)->items) *item = (array)->items; /* NOLINT(*-macro-parentheses) */     \
          (item) && (item) < (array)->items + (array)->count; (item)++)
 
 #define array_sort(array, compare)                                                                 \
