@@ -39,6 +39,15 @@ if(NOT CUDAToolkit_FOUND)
   message(STATUS "No CUDA Toolkit: building without the collector and the workloads")
 endif()
 
+if(CUDAToolkit_FOUND AND EXISTS "${CUDAToolkit_NVCC_EXECUTABLE}")
+  set(CMAKE_CUDA_COMPILER ${CUDAToolkit_NVCC_EXECUTABLE} CACHE FILEPATH "CUDA compiler")
+  # The driver compiles the PTX of the first for any GPU that the others do not cover.
+  set(CMAKE_CUDA_ARCHITECTURES 75 80-real 90-real CACHE STRING "GPUs to build device code for")
+  enable_language(CUDA)
+  add_subdirectory(kernels)
+  add_subdirectory(workloads)
+endif()
+
 add_subdirectory(analyzer)
 if(BUILD_TESTING)
   add_subdirectory(tests)
