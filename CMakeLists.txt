@@ -49,6 +49,7 @@ if(CUDAToolkit_FOUND AND EXISTS "${CUDAToolkit_NVCC_EXECUTABLE}")
 endif()
 
 add_subdirectory(analyzer)
+add_subdirectory(packaging)
 if(BUILD_TESTING)
   add_subdirectory(tests)
 endif()

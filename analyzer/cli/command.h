@@ -9,6 +9,7 @@ enum status {
     STATUS_FAILED = 1,
     STATUS_USAGE = 2,
     STATUS_GATE = 3,
+    STATUS_NOT_RECORDED = 125, /* for a command that runs a program, which owns the lower ones */
 };
 
 #define DEFAULT_TRACE "cutline.sqlite"
