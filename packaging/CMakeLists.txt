@@ -17,3 +17,27 @@ add_custom_target(update-docs
 add_dependencies(update-docs manual)
 
 install(DIRECTORY ${share}/man ${share}/bash-completion ${share}/zsh DESTINATION share)
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs/ DESTINATION share/doc/cutline/docs)
+install(FILES ${PROJECT_SOURCE_DIR}/LICENSE ${PROJECT_SOURCE_DIR}/CHANGELOG.md
+        DESTINATION share/doc/cutline)
+
+# Where the tarball keeps its libraries. The old tag, unlike RUNPATH, also covers what they load.
+set(CPACK_BUNDLE_DIR ${CUTLINE_PRIVATE_DIR}/bundled)
+set_target_properties(cutline PROPERTIES INSTALL_RPATH "$ORIGIN/../${CPACK_BUNDLE_DIR}")
+set_property(TARGET cutline APPEND PROPERTY LINK_OPTIONS LINKER:--disable-new-dtags)
+
+set(CPACK_GENERATOR DEB TGZ)
+set(CPACK_PACKAGE_CONTACT "The cutline authors")
+set(CPACK_PACKAGE_DESCRIPTION
+    "Records any CUDA program, or reads a trace from Nsight Systems, nvprof or\n"
+    "PyTorch, and prices each fix by replaying the run with the fix applied.")
+string(JOIN "" CPACK_PACKAGE_DESCRIPTION ${CPACK_PACKAGE_DESCRIPTION})
+set(CPACK_RESOURCE_FILE_LICENSE ${PROJECT_SOURCE_DIR}/LICENSE)
+set(CPACK_SYSTEM_NAME linux-${CMAKE_SYSTEM_PROCESSOR})
+set(CPACK_STRIP_FILES ON)
+set(CPACK_PRE_BUILD_SCRIPTS ${CMAKE_CURRENT_SOURCE_DIR}/bundle.cmake)
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "gnuplot-nox | gnuplot")
+set(CPACK_VERBATIM_VARIABLES ON)
+include(CPack)
