@@ -23,7 +23,8 @@ install(FILES ${PROJECT_SOURCE_DIR}/LICENSE ${PROJECT_SOURCE_DIR}/CHANGELOG.md
 
 # Where the tarball keeps its libraries. The old tag, unlike RUNPATH, also covers what they load.
 set(CPACK_BUNDLE_DIR ${CUTLINE_PRIVATE_DIR}/bundled)
-set_target_properties(cutline PROPERTIES INSTALL_RPATH "$ORIGIN/../${CPACK_BUNDLE_DIR}")
+set_target_properties(cutline PROPERTIES INSTALL_RPATH "$ORIGIN/../${CPACK_BUNDLE_DIR}"
+                                         BUILD_WITH_INSTALL_RPATH ON)
 set_property(TARGET cutline APPEND PROPERTY LINK_OPTIONS LINKER:--disable-new-dtags)
 
 set(CPACK_GENERATOR DEB TGZ)
