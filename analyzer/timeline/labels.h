@@ -18,4 +18,7 @@ char *label_kernel(const struct catalog *catalog, uint32_t name, bool shorten);
 /* A kernel's short name, or "16 MiB H2D copy". */
 char *label_op(const struct timeline *timeline, const struct op *op);
 
+/* "H2D copy"; not to be freed. */
+const char *label_op_kind(enum op_kind kind);
+
 #endif
