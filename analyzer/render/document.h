@@ -5,7 +5,7 @@
 #include <stdio.h>
 
 #include "base/array.h"
-#include "base/error.h"
+#include "base/text.h"
 
 struct finding;
 
@@ -21,7 +21,7 @@ enum unit {
 
 struct column {
     const char *key;   /* "busy_ns" */
-    const char *title; /* "busy" */
+    const char *title; /* "busy"; NULL for a column that only JSON and CSV carry */
     enum unit unit;
 };
 
@@ -35,12 +35,13 @@ struct cell {
 };
 
 struct table {
-    const char *key; /* in JSON and CSV */
-    const char *title;
+    const char *key;              /* in JSON and CSV; NULL for a table that only people see */
+    const char *title;            /* or NULL */
     const struct column *columns; /* static */
     size_t column_count;
     ARRAY(struct cell) cells; /* row after row */
     size_t shown_rows;        /* people see this many rows and a count of the rest; 0 for all */
+    size_t unbuilt_rows;      /* further rows that were left out because nobody would see them */
 };
 
 enum block_kind {
@@ -71,18 +72,70 @@ struct table *document_add_table(struct document *document, const char *key, con
                                  const struct column *columns, size_t column_count);
 void document_free(struct document *document);
 
-/* Each appends the next cell. */
+/* Each appends the next cell. NULL text is unknown. */
 void table_text(struct table *table, const char *text);
 void table_take_text(struct table *table, char *text);
 void table_integer(struct table *table, int64_t value); /* counts, nanoseconds, bytes */
-void table_real(struct table *table, double value);     /* rates, fractions; NaN is unknown */
+void table_integer_if(struct table *table, bool known, int64_t value);
+void table_real(struct table *table, double value); /* rates, fractions; NaN is unknown */
 void table_unknown(struct table *table);
+
+static inline size_t table_row_count(const struct table *table)
+{
+    return table->cells.count / table->column_count;
+}
+
+static inline const struct cell *table_cell(const struct table *table, size_t row, size_t column)
+{
+    return &table->cells.items[row * table->column_count + column];
+}
+
+static inline bool unit_is_real(enum unit unit)
+{
+    return unit == UNIT_RATE || unit == UNIT_FRACTION;
+}
+
+/* A rate or fraction as JSON and CSV write it. */
+struct quantity document_real_text(double value);
 
 /* A cell, and a finding's price ("saves 72 ms (55 to 76)"), as people read them. The caller frees
  * the result. */
 char *document_cell_text(const struct cell *cell, enum unit unit);
 char *document_price_text(const struct finding *finding);
 
+/* A finding's names for scripts and the manual: "serialized-h2d, pageable-copy, work phase". */
+char *document_tag_text(const struct finding *finding);
+
+/* A table as people see it, as unescaped text: its shown rows, and those of its titled columns
+ * that have something to say. */
+struct grid {
+    size_t column_count;
+    size_t row_count; /* the first row holds the titles */
+    char **texts;     /* row after row */
+    bool *numeric;    /* by column: align it to the right */
+    size_t hidden_rows;
+};
+
+struct grid grid_of(const struct table *table);
+void grid_free(struct grid *grid);
+char *document_hidden_text(const struct grid *grid); /* "and 3 more rows; ..." */
+
+/* False for a table with no rows or no titled column, which people are not shown. */
+bool block_is_shown(const struct block *block);
+
+/* What follows a finding's title and price, in order, as unescaped text. */
+struct finding_line {
+    const char *label; /* "Fix", or NULL for running text */
+    char *text;
+    bool detail; /* a line of evidence, to be indented or listed */
+};
+
+typedef ARRAY(struct finding_line) finding_lines;
+
+finding_lines finding_lines_of(const struct finding *finding);
+void finding_lines_free(finding_lines *lines);
+
+/* Text fits 100 columns. CSV is one rectangle: its first column names each row's table. */
 void document_write_text(const struct document *document, bool color, FILE *file);
 void document_write_markdown(const struct document *document, FILE *file);
 void document_write_csv(const struct document *document, FILE *file);
