@@ -1,11 +1,12 @@
 /* Picks the command, runs it, and prints its error. */
-#include <ctype.h>
 #include <errno.h>
+#include <locale.h>
 #include <string.h>
 #include <sys/stat.h>
 
 #include "base/temporary.h"
 #include "cli/help.h"
+#include "render/terminal.h"
 
 /* Whether one letter added, dropped or changed, or two swapped, makes `typed` into `name`. */
 static bool is_one_slip_from(const char *typed, const char *name)
@@ -97,16 +98,16 @@ static int dispatch(int argc, char **argv, struct error *err)
 }
 
 /* A message quotes names from the user's files, which must not drive the terminal. */
-static void print_error(struct error *err)
+static void print_error(const struct error *err)
 {
-    for (char *at = err->message; *at; at++)
-        if (iscntrl((unsigned char)*at))
-            *at = '?';
-    fprintf(stderr, "cutline: %s\n", err->message);
+    char *safe = terminal_safe(err->message);
+    fprintf(stderr, "cutline: %s\n", safe);
+    free(safe);
 }
 
 int main(int argc, char **argv)
 {
+    setlocale(LC_CTYPE, "C.UTF-8"); /* names in traces are UTF-8, whatever the user's locale */
     struct error err = {""};
     int status = dispatch(argc, argv, &err);
     if ((fflush(stdout) != 0 || ferror(stdout)) && status != STATUS_FAILED) {
