@@ -2,6 +2,9 @@
 #ifndef CUTLINE_API_H
 #define CUTLINE_API_H
 
+#include <stdbool.h>
+#include <stddef.h>
+
 enum call_kind {
     CALL_OTHER,
     CALL_LAUNCH,
@@ -28,5 +31,10 @@ enum call_kind {
 };
 
 enum call_kind api_call_kind(const char *name);
+
+bool api_is_driver(const char *name);
+
+/* The length of the name without its version and per-thread suffixes ("_ptsz_v7000"). */
+size_t api_plain_length(const char *name, bool *per_thread);
 
 #endif

@@ -6,6 +6,9 @@
 #include "base/array.h"
 #include "base/error.h"
 
+/* A longer name is cut to this. */
+#define MAX_NAME_BYTES 65536
+
 enum direction {
     DIRECTION_H2D,
     DIRECTION_D2H,
@@ -184,6 +187,10 @@ uint32_t catalog_lane(struct catalog *catalog, uint32_t process, uint32_t gpu, u
 uint32_t catalog_stream(struct catalog *catalog, uint32_t lane, uint32_t stream_id);
 uint32_t catalog_shape(struct catalog *catalog, const struct shape *shape);
 uint32_t catalog_site(struct catalog *catalog, const struct site *site);
+
+/* These always add, for entries that their keys cannot tell apart: two files' "device 0". */
+uint32_t catalog_add_process(struct catalog *catalog, uint32_t host, int64_t pid);
+uint32_t catalog_add_gpu(struct catalog *catalog, uint32_t host, int32_t ordinal);
 
 /* Adds a note with no span, or adds `count` to an equal one. Borrowed until the next note. */
 struct note *catalog_note(struct catalog *catalog, enum note_kind kind, uint32_t process,

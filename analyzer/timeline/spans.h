@@ -13,7 +13,8 @@ struct span {
 /* Released with array_free(). */
 typedef ARRAY(struct span) span_set;
 
-/* Adds a span that starts no earlier than the last one added, merging as needed. */
+/* Adds a span that starts no earlier than the last one added, merging as needed. An empty
+ * span adds nothing. */
 void spans_append(span_set *set, int64_t start_ns, int64_t end_ns);
 
 /* Makes a set of spans that were pushed in any order. */
@@ -23,6 +24,9 @@ int64_t spans_total_ns(const span_set *set);
 
 /* How much of [start_ns, end_ns) the set covers: a binary search, then the spans touched. */
 int64_t spans_overlap_ns(const span_set *set, int64_t start_ns, int64_t end_ns);
+
+/* Whether the set covers any of [start_ns, end_ns), or start_ns itself if that is empty. */
+bool spans_touch(const span_set *set, int64_t start_ns, int64_t end_ns);
 
 bool spans_contain(const span_set *set, int64_t at_ns);
 

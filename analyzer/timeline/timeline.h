@@ -21,6 +21,19 @@ struct selection {
 
 #define SELECT_ALL ((struct selection){NULL, 0, INT64_MAX, -1})
 
+/* Whether it leaves out any of the trace's time. */
+static inline bool selection_narrows(const struct selection *selection)
+{
+    return selection->range || selection->from_ns > 0 || selection->to_ns < INT64_MAX;
+}
+
+/* Whether --range, which must be given, means this name. "Step" also means "Step#12". */
+bool selection_names(const struct selection *selection, const char *range_name);
+
+#define MAX_RECORDS 500000000
+/* A record further than this (104 days) from the middle of the trace has a garbled time. */
+#define MAX_REACH_NS (INT64_C(1) << 53)
+
 struct timeline {
     struct catalog *catalog;
     ARRAY(struct call) calls;          /* by start; an enclosing call before those nested in it */

@@ -1,0 +1,56 @@
+/* What the readers of other tools' traces share. All of those tools are built on CUPTI. */
+#ifndef CUTLINE_FOREIGN_H
+#define CUTLINE_FOREIGN_H
+
+#include "base/map.h"
+#include "timeline/timeline.h"
+
+/* An API function, worked out once from its name. */
+struct function {
+    uint32_t name;
+    uint8_t flags; /* enum call_flag */
+    uint8_t kind;  /* enum call_kind */
+};
+
+/* The functions that a trace calls, by whatever key its format has. Zeroed, it is empty. */
+struct functions {
+    struct map index;
+    ARRAY(struct function) known;
+    unsigned kinds; /* a bit for each enum call_kind seen */
+};
+
+/* NULL if the key is new. */
+const struct function *functions_find(const struct functions *functions, uint64_t key);
+
+/* `name` may carry version and per-thread suffixes. The result lasts until the next addition. */
+const struct function *functions_add(struct functions *functions, struct catalog *catalog,
+                                     uint64_t key, const char *name);
+
+/* LACKS_WAITS if the trace has waits but cannot say what they named, else 0. */
+unsigned functions_lack(const struct functions *functions, bool knows_streams, bool knows_events);
+
+void functions_free(struct functions *functions);
+
+/* An operation of which nothing else is known yet. */
+struct op foreign_op(enum op_kind kind, int64_t start_ns, int64_t end_ns, uint32_t stream,
+                     uint32_t correlation);
+
+/* From CUPTI's numbers. An unknown kind of copy is OP_KIND_COUNT. */
+enum op_kind foreign_copy_kind(int64_t copy_kind);
+enum memory_kind foreign_memory_kind(int64_t memory_kind);
+enum stream_kind foreign_stream_kind(int64_t stream_flag);
+
+/* The index of a GPU as a peer copy holds it. */
+static inline uint16_t foreign_peer(uint32_t gpu)
+{
+    return gpu < NO_PEER ? gpu : NO_PEER;
+}
+
+/* Whether a trace whose lowest correlation id is this saw CUDA start. Ids count a process's calls
+ * from 1, and tools leave out the runtime's first few hundred. */
+static inline bool foreign_saw_startup(uint32_t lowest_correlation)
+{
+    return lowest_correlation < 1000;
+}
+
+#endif

@@ -1,0 +1,51 @@
+/* What a reader is given, and the readers. A new format is one file, and a row in trace.c. */
+#ifndef CUTLINE_READER_H
+#define CUTLINE_READER_H
+
+#include <zlib.h>
+
+#include "base/progress.h"
+#include "timeline/timeline.h"
+
+#define MAX_UNPACKED_BYTES (INT64_C(256) << 30)
+/* Real traces shrink 5 to 30 times under gzip, and a run of one byte about 1000 times. */
+#define MAX_PACKING_RATIO 500
+
+struct database;
+
+/* One input: a file, gzipped or not, or a folder. */
+struct source {
+    const char *path;
+    bool is_folder;
+    int64_t size;              /* as stored */
+    char head[512];            /* the first unpacked bytes, then zeros */
+    gzFile stream;             /* for source_read(); NULL for a folder */
+    size_t head_size, head_at; /* how much of the head there is, and how much was handed out */
+    struct database *database; /* NULL unless the file is SQLite */
+    char *scratch;             /* a temporary folder, made on demand */
+    char *scratch_files[3];
+
+    size_t threads;            /* how many its reader may use */
+    struct progress *progress; /* may be NULL */
+};
+
+/* Set `path`, `threads` and `progress`, and zero the rest. Close the source either way. */
+bool source_open(struct source *source, struct error *err);
+void source_close(struct source *source);
+
+/* Reads the next unpacked bytes. At the end, or where the file was cut off, *count is 0. */
+bool source_read(struct source *source, void *buffer, size_t size, size_t *count,
+                 struct error *err);
+
+/* A path for a temporary file, which is removed when the source is closed. NULL on failure. */
+const char *source_scratch_file(struct source *source, const char *name, struct error *err);
+
+/* Errors need not name the file. */
+struct reader {
+    bool (*recognizes)(const struct source *source);
+    bool (*read)(struct source *source, struct sink *sink, struct error *err);
+};
+
+extern const struct reader nsys_reader;
+
+#endif

@@ -1,0 +1,232 @@
+/* Collects records, and puts them in order. */
+#include "timeline/timeline.h"
+
+#include <string.h>
+
+#include "base/sort.h"
+#include "timeline/stages.h"
+
+struct collector {
+    struct timeline timeline;
+    struct sink sink;
+};
+
+static struct timeline *timeline_of(struct sink *sink)
+{
+    return (struct timeline *)((char *)sink - offsetof(struct collector, sink));
+}
+
+static void take_call(struct sink *sink, const struct call *call)
+{
+    array_push(&timeline_of(sink)->calls, *call);
+}
+
+static void take_detail(struct sink *sink, const struct call_detail *detail)
+{
+    array_push(&timeline_of(sink)->details, *detail);
+}
+
+static void take_op(struct sink *sink, const struct op *op)
+{
+    array_push(&timeline_of(sink)->ops, *op);
+}
+
+static void take_range(struct sink *sink, const struct range *range)
+{
+    array_push(&timeline_of(sink)->ranges, *range);
+}
+
+struct timeline *timeline_new(void)
+{
+    struct collector *collector = memory_zeroed(1, sizeof *collector);
+    collector->timeline.catalog = catalog_new();
+    collector->timeline.selection = SELECT_ALL;
+    collector->sink =
+        (struct sink){collector->timeline.catalog, take_call, take_detail, take_op, take_range};
+    return &collector->timeline;
+}
+
+struct sink *timeline_sink(struct timeline *timeline)
+{
+    return &((struct collector *)timeline)->sink;
+}
+
+void timeline_free(struct timeline *timeline)
+{
+    if (!timeline)
+        return;
+    catalog_free(timeline->catalog);
+    array_free(&timeline->calls);
+    array_free(&timeline->details);
+    array_free(&timeline->ops);
+    array_free(&timeline->ranges);
+    array_free(&timeline->window);
+    free(timeline);
+}
+
+/* The ties below are broken on content, so the order in which records arrived never shows. */
+
+static int compare_calls(const void *left, const void *right)
+{
+    const struct call *a = left, *b = right;
+    /* With a coarse clock, a call of no length came before a longer one, and not inside it. */
+    int order = COMPARE(a->end_ns > a->start_ns, b->end_ns > b->start_ns);
+    order = order ? order : COMPARE(b->end_ns, a->end_ns);
+    order = order ? order : COMPARE(a->correlation, b->correlation);
+    order = order ? order : COMPARE(a->flags & CALL_DRIVER, b->flags & CALL_DRIVER);
+    order = order ? order : COMPARE(a->thread, b->thread);
+    return order ? order : COMPARE(a->name, b->name);
+}
+
+static int compare_ops(const void *left, const void *right)
+{
+    const struct op *a = left, *b = right;
+    int order = COMPARE(a->end_ns, b->end_ns);
+    order = order ? order : COMPARE(a->correlation, b->correlation);
+    order = order ? order : COMPARE(a->stream, b->stream);
+    order = order ? order : COMPARE(a->kind, b->kind);
+    return order ? order : COMPARE(a->bytes, b->bytes);
+}
+
+static int compare_ranges(const void *left, const void *right)
+{
+    const struct range *a = left, *b = right;
+    int order = COMPARE(b->end_ns, a->end_ns);
+    order = order ? order : COMPARE(a->kind, b->kind);
+    order = order ? order : COMPARE(a->thread, b->thread);
+    return order ? order : COMPARE(a->name, b->name);
+}
+
+/* Keeps the records that lie within `bounds`, and adds the number of the others to `dropped`. */
+#define keep_possible(array, bounds, dropped)                                                      \
+    do {                                                                                           \
+        size_t kept = 0;                                                                           \
+        array_each (record, array)                                                                 \
+            if (is_possible(record->start_ns, record->end_ns, bounds))                             \
+                (array)->items[kept++] = *record;                                                  \
+        (dropped) += (array)->count - kept;                                                        \
+        (array)->count = kept;                                                                     \
+    } while (0)
+
+static bool is_possible(int64_t start_ns, int64_t end_ns, struct span bounds)
+{
+    return (start_ns || end_ns) && bounds.start_ns <= start_ns && start_ns <= end_ns &&
+           end_ns <= bounds.end_ns;
+}
+
+/* Where real records can lie: around the median of a sample, which garbage does not move. */
+static struct span possible_times(const struct timeline *timeline)
+{
+    enum {
+        SAMPLES = 64
+    };
+    const struct span any = {-(INT64_C(1) << 62), INT64_C(1) << 62};
+    ARRAY(int64_t) ends = {0};
+    for (size_t i = 0; i < timeline->calls.count; i += timeline->calls.count / SAMPLES + 1) {
+        const struct call *call = &timeline->calls.items[i];
+        if (is_possible(call->start_ns, call->end_ns, any))
+            array_push(&ends, call->end_ns);
+    }
+    for (size_t i = 0; i < timeline->ops.count; i += timeline->ops.count / SAMPLES + 1) {
+        const struct op *op = &timeline->ops.items[i];
+        if (is_possible(op->start_ns, op->end_ns, any))
+            array_push(&ends, op->end_ns);
+    }
+    array_sort_by_key(&ends, NULL);
+    int64_t median_ns = ends.count ? ends.items[(ends.count - 1) / 2] : 0;
+    array_free(&ends);
+    return (struct span){median_ns - MAX_REACH_NS, median_ns + MAX_REACH_NS};
+}
+
+static void drop_impossible(struct timeline *timeline)
+{
+    struct span bounds = possible_times(timeline);
+    uint64_t dropped = 0;
+    keep_possible(&timeline->calls, bounds, dropped);
+    keep_possible(&timeline->ops, bounds, dropped);
+    keep_possible(&timeline->ranges, bounds, dropped);
+    if (dropped)
+        catalog_note(timeline->catalog, NOTE_SKIPPED, NONE, dropped,
+                     "their times are zero, reversed or out of range");
+    array_each (note, &timeline->catalog->notes)
+        if (!is_possible(note->start_ns, note->end_ns, bounds))
+            note->start_ns = note->end_ns = 0;
+}
+
+static void widen(struct span *span, int64_t start_ns, int64_t end_ns)
+{
+    *span = (struct span){min_ns(span->start_ns, start_ns), max_ns(span->end_ns, end_ns)};
+}
+
+/* From the program's first record to its last. The profiler's own start and exit are left out. */
+static struct span extent_of(const struct timeline *timeline)
+{
+    struct span extent = {INT64_MAX, INT64_MIN};
+    array_each (call, &timeline->calls)
+        widen(&extent, call->start_ns, call->end_ns);
+    array_each (op, &timeline->ops)
+        widen(&extent, op->start_ns, op->end_ns);
+    array_each (range, &timeline->ranges)
+        if (range->kind != RANGE_TRACING)
+            widen(&extent, range->start_ns, range->end_ns);
+    return extent.start_ns <= extent.end_ns ? extent : (struct span){0, 0};
+}
+
+static void move_to_zero(struct timeline *timeline, struct span extent)
+{
+    int64_t zero_ns = extent.start_ns;
+    array_each (call, &timeline->calls) {
+        call->start_ns -= zero_ns;
+        call->end_ns -= zero_ns;
+    }
+    array_each (op, &timeline->ops) {
+        op->start_ns -= zero_ns;
+        op->end_ns -= zero_ns;
+    }
+    size_t kept = 0;
+    array_each (range, &timeline->ranges) {
+        range->start_ns = max_ns(range->start_ns, zero_ns) - zero_ns;
+        range->end_ns = min_ns(range->end_ns, extent.end_ns) - zero_ns;
+        if (range->start_ns <= range->end_ns)
+            timeline->ranges.items[kept++] = *range;
+    }
+    timeline->ranges.count = kept;
+    struct catalog *catalog = timeline->catalog;
+    array_each (note, &catalog->notes)
+        if (note->start_ns || note->end_ns) {
+            note->start_ns -= zero_ns;
+            note->end_ns -= zero_ns;
+        }
+    if (catalog->epoch_ns && __builtin_add_overflow(catalog->epoch_ns, zero_ns, &catalog->epoch_ns))
+        catalog->epoch_ns = 0;
+}
+
+bool timeline_finish(struct timeline *timeline, const struct selection *selection,
+                     struct error *err)
+{
+    if (timeline->calls.count + timeline->ops.count + timeline->ranges.count > MAX_RECORDS)
+        return error_set(err, "more than %d million records, which is the limit",
+                         MAX_RECORDS / 1000000);
+    drop_impossible(timeline);
+    struct span extent = extent_of(timeline);
+    move_to_zero(timeline, extent);
+    array_sort_by_key(&timeline->calls, compare_calls);
+    array_sort_by_key(&timeline->ops, compare_ops);
+    array_sort_by_key(&timeline->ranges, compare_ranges);
+    timeline_link(timeline);
+    timeline->phases = phases_find(timeline);
+    return timeline_crop(timeline, selection, extent.end_ns - extent.start_ns, err);
+}
+
+static int compare_detail_to_call(const void *call, const void *detail)
+{
+    return COMPARE(*(const uint32_t *)call, ((const struct call_detail *)detail)->call);
+}
+
+const struct call_detail *timeline_detail(const struct timeline *timeline, uint32_t call)
+{
+    if (call == NONE || !(timeline->calls.items[call].flags & CALL_HAS_DETAIL))
+        return NULL;
+    return bsearch(&call, timeline->details.items, timeline->details.count,
+                   sizeof *timeline->details.items, compare_detail_to_call);
+}
