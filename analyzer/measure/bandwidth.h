@@ -11,6 +11,24 @@ struct flow {
     int64_t end_ns;  /* of the last */
 };
 
+/* Whether it is a copy of the window's own that ran to its end. */
+static inline bool op_has_rate(const struct op *op)
+{
+    return op->kind != OP_KERNEL && op->kind != OP_MEMSET && op->kind != OP_H2H &&
+           !(op->flags & (OP_BACKGROUND | OP_UNFINISHED));
+}
+
+static inline bool op_crosses_host_link(const struct op *op)
+{
+    return op->kind == OP_H2D || op->kind == OP_D2H;
+}
+
+/* Of such an operation. */
+static inline enum direction op_direction(const struct op *op)
+{
+    return op->kind == OP_H2D ? DIRECTION_H2D : DIRECTION_D2H;
+}
+
 /* Copies must come in the order of their starts. */
 void flow_add(struct flow *flow, const struct op *op);
 double flow_rate(const struct flow *flow);
@@ -28,7 +46,7 @@ struct size_class {
     enum op_kind kind; /* OP_H2D, OP_D2H, OP_D2D or OP_PEER */
     enum memory_kind memory;
     uint64_t min_bytes;
-    struct flow flow; /* its time is summed over the GPUs, so its rate is that of one link */
+    struct flow flow; /* its time is their durations summed, so its rate is that of one copy */
 };
 
 /* Copies from one GPU to another. A staged copy counts once, from its first leg to its last. */

@@ -19,4 +19,39 @@ enum delay {
 
 const char *delay_label(enum delay delay); /* "module load" */
 
+/* A call or a wait that stands out, and its time in what was measured; 0 if there was none. */
+struct standout {
+    int64_t ns;
+    uint32_t call; /* NONE for a wait that was the GPU's alone */
+    uint32_t op;   /* that ended the wait, or NONE */
+};
+
+/* A zeroed one is empty, and each function below adds time within the window to it. */
+struct delays {
+    int64_t ns[DELAY_COUNT];
+    struct standout longest_call, longest_wait;
+};
+
+struct host_time;
+struct model;
+
+struct host_time *host_time_new(const struct model *model);
+void host_time_free(struct host_time *host);
+
+/* All threads of the process together. */
+void host_time_of_process(const struct host_time *host, uint32_t process, struct span span,
+                          struct delays *delays);
+
+/* Before its first call a thread may not have existed, so that time is its process's. */
+void host_time_of_thread(const struct host_time *host, uint32_t thread, struct span span,
+                         struct delays *delays);
+
+/* When the host was done with the operation: the end of its call, or its start if that is sooner
+ * or it has no call. */
+int64_t host_time_issued_ns(const struct timeline *timeline, const struct op *op);
+
+/* From `from_ns`, or from when it was issued if that is later, until the operation starts. */
+void host_time_after_issue(const struct host_time *host, uint32_t op, int64_t from_ns,
+                           struct delays *delays);
+
 #endif

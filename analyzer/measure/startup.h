@@ -5,8 +5,6 @@
 
 #include "measure/host_time.h"
 
-struct model;
-
 struct start {
     uint32_t process;
     uint32_t lane;           /* NONE for a process as a whole */
@@ -14,8 +12,7 @@ struct start {
     int64_t first_op_ns;     /* until the first operation of any kind */
     int64_t total_ns;        /* until `op` */
     int64_t ns[DELAY_COUNT]; /* sums to total_ns */
-    uint32_t longest_call;   /* in that time, or NONE */
-    uint32_t blocker;        /* the operation that ended the longest wait, or NONE */
+    struct standout longest_call, longest_wait;
 };
 
 /* Only processes and lanes that had work, in the catalog's order. */

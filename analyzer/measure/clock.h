@@ -1,0 +1,38 @@
+/* A clock that runs only during a set of spans, so that clipping to the set is a subtraction. */
+#ifndef CUTLINE_CLOCK_H
+#define CUTLINE_CLOCK_H
+
+#include "timeline/spans.h"
+
+struct span_clock {
+    const span_set *set; /* borrowed */
+    int64_t *before_ns;  /* by span: the total of those before it */
+};
+
+struct span_clock span_clock_new(const span_set *set);
+void span_clock_free(struct span_clock *clock);
+
+/* How much of the set lies before `at_ns`. */
+static inline int64_t span_clock_read(const struct span_clock *clock, int64_t at_ns)
+{
+    const struct span *spans = clock->set->items;
+    size_t low = 0;
+    for (size_t high = clock->set->count; high - low > 1;) {
+        size_t middle = low + (high - low) / 2;
+        *(spans[middle].start_ns <= at_ns ? &low : &high) = middle;
+    }
+    if (!clock->set->count || at_ns <= spans[low].start_ns)
+        return clock->before_ns[low];
+    return clock->before_ns[low] + min_ns(at_ns, spans[low].end_ns) - spans[low].start_ns;
+}
+
+/* 0 if the end is not after the start. */
+static inline int64_t span_clock_between(const struct span_clock *clock, int64_t start_ns,
+                                         int64_t end_ns)
+{
+    if (end_ns <= start_ns)
+        return 0;
+    return span_clock_read(clock, end_ns) - span_clock_read(clock, start_ns);
+}
+
+#endif

@@ -1,0 +1,268 @@
+#include "measure/host_time.h"
+
+#include "measure/clock.h"
+#include "replay/model.h"
+
+/* How far back the operation that another one waited for is looked for. */
+enum {
+    BLOCKER_SEARCH_OPS = 4096
+};
+
+struct host_thread {
+    ARRAY(uint32_t) steps;
+    span_set tracing;
+    uint32_t next_in_process; /* or NONE */
+};
+
+struct host_time {
+    const struct model *model;
+    const struct graph *graph;
+    const struct timeline *timeline;
+    struct span_clock window;
+    struct host_thread *threads;
+    uint32_t *first_thread; /* by process, or NONE */
+};
+
+/* Where a walk over one thread's time puts it. */
+struct tally {
+    struct delays *delays;
+    span_set *sets; /* by delay; if not NULL, the time goes here instead, for a union */
+    struct span limits;
+};
+
+const char *delay_label(enum delay delay)
+{
+    static const char *const labels[DELAY_COUNT] = {
+        [DELAY_TRACING] = "tracing",       [DELAY_DRIVER] = "driver",
+        [DELAY_CONTEXT] = "context",       [DELAY_MODULE] = "module load",
+        [DELAY_ALLOCATION] = "allocation", [DELAY_WAIT] = "waiting",
+        [DELAY_CALLS] = "other calls",     [DELAY_HOST] = "host code",
+    };
+    return labels[delay];
+}
+
+struct host_time *host_time_new(const struct model *model)
+{
+    const struct graph *graph = model_graph(model);
+    const struct timeline *timeline = graph->timeline;
+    const struct catalog *catalog = timeline->catalog;
+    struct host_time *host = memory_zeroed(1, sizeof *host);
+    *host = (struct host_time){
+        .model = model,
+        .graph = graph,
+        .timeline = timeline,
+        .window = span_clock_new(&timeline->window),
+        .threads = memory_zeroed(catalog->threads.count, sizeof *host->threads),
+        .first_thread = memory_zeroed(catalog->processes.count, sizeof *host->first_thread),
+    };
+    for (size_t process = 0; process < catalog->processes.count; process++)
+        host->first_thread[process] = NONE;
+    for (uint32_t thread = 0; thread < catalog->threads.count; thread++) {
+        uint32_t *first = &host->first_thread[catalog->threads.items[thread].process];
+        host->threads[thread].next_in_process = *first;
+        *first = thread;
+    }
+    for (uint32_t step = 0; step < graph->steps.count; step++) {
+        uint32_t thread = graph_thread(graph, &graph->steps.items[step]);
+        if (thread != NONE)
+            array_push(&host->threads[thread].steps, step);
+    }
+    array_each (range, &timeline->ranges)
+        if (range->kind == RANGE_TRACING)
+            spans_append(&host->threads[range->thread].tracing, range->start_ns, range->end_ns);
+    return host;
+}
+
+void host_time_free(struct host_time *host)
+{
+    if (!host)
+        return;
+    for (size_t thread = 0; thread < host->timeline->catalog->threads.count; thread++) {
+        array_free(&host->threads[thread].steps);
+        array_free(&host->threads[thread].tracing);
+    }
+    free(host->threads);
+    free(host->first_thread);
+    span_clock_free(&host->window);
+    free(host);
+}
+
+static const struct call *call_of(const struct host_time *host, uint32_t step)
+{
+    return &host->timeline->calls.items[host->graph->steps.items[step].call];
+}
+
+/* Returns the part of it that counts. */
+static int64_t add(const struct host_time *host, const struct tally *tally, enum delay delay,
+                   int64_t start_ns, int64_t end_ns)
+{
+    start_ns = max_ns(start_ns, tally->limits.start_ns);
+    end_ns = min_ns(end_ns, tally->limits.end_ns);
+    int64_t ns = span_clock_between(&host->window, start_ns, end_ns);
+    if (!tally->sets)
+        tally->delays->ns[delay] += ns;
+    else if (ns && delay != DELAY_HOST)
+        array_push(&tally->sets[delay], (struct span){start_ns, end_ns});
+    return ns;
+}
+
+static void note_standout(struct standout *longest, struct standout candidate)
+{
+    if (candidate.ns > longest->ns)
+        *longest = candidate;
+}
+
+static enum delay own_delay(const struct call *call, const struct step *step)
+{
+    if (call->kind == CALL_ALLOC || call->kind == CALL_FREE || call->kind == CALL_PIN ||
+        call->kind == CALL_UNPIN)
+        return DELAY_ALLOCATION;
+    return step->wait == WAIT_OWN ? DELAY_WAIT : DELAY_CALLS;
+}
+
+/* The trace gives the parts of a call but not their order, so they are laid out in a likely one. */
+static void add_call(const struct host_time *host, const struct tally *tally, uint32_t index,
+                     int64_t from_ns)
+{
+    const struct step *step = &host->graph->steps.items[index];
+    const struct call *call = call_of(host, index);
+    struct call_split split = model_split_call(host->model, index);
+    const struct {
+        enum delay delay;
+        int64_t ns;
+    } parts[] = {
+        {DELAY_DRIVER, split.driver_ns},   {DELAY_CONTEXT, split.context_ns},
+        {DELAY_TRACING, split.tracing_ns}, {DELAY_MODULE, split.module_ns},
+        {DELAY_WAIT, split.wait_ns},       {own_delay(call, step), split.own_ns},
+    };
+    struct standout whole = {0, step->call, NONE};
+    struct standout wait = {0, step->call, split.blocker};
+    int64_t at_ns = call->start_ns;
+    for (size_t i = 0; i < COUNT_OF(parts); at_ns += parts[i++].ns) {
+        if (!parts[i].ns)
+            continue;
+        int64_t ns = add(host, tally, parts[i].delay, max_ns(at_ns, from_ns), at_ns + parts[i].ns);
+        whole.ns += ns;
+        wait.ns += parts[i].delay == DELAY_WAIT ? ns : 0;
+    }
+    note_standout(&tally->delays->longest_call, whole);
+    note_standout(&tally->delays->longest_wait, wait);
+}
+
+/* Time between calls is the program's own, unless the profiler took it. */
+static void add_gap(const struct host_time *host, const struct tally *tally,
+                    const span_set *tracing, int64_t start_ns, int64_t end_ns)
+{
+    size_t low = 0;
+    for (size_t high = tracing->count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (tracing->items[middle].end_ns <= start_ns)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    for (; low < tracing->count && tracing->items[low].start_ns < end_ns; low++) {
+        struct span taken = tracing->items[low];
+        add(host, tally, DELAY_HOST, start_ns, taken.start_ns);
+        add(host, tally, DELAY_TRACING, max_ns(start_ns, taken.start_ns),
+            min_ns(end_ns, taken.end_ns));
+        start_ns = taken.end_ns;
+    }
+    add(host, tally, DELAY_HOST, start_ns, end_ns);
+}
+
+static void walk_thread(const struct host_time *host, const struct host_thread *thread,
+                        const struct tally *tally)
+{
+    int64_t at_ns = tally->limits.start_ns;
+    size_t low = 0;
+    for (size_t high = thread->steps.count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (call_of(host, thread->steps.items[middle])->end_ns <= at_ns)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    for (; low < thread->steps.count; low++) {
+        const struct call *call = call_of(host, thread->steps.items[low]);
+        if (call->start_ns >= tally->limits.end_ns)
+            break;
+        add_gap(host, tally, &thread->tracing, at_ns, call->start_ns);
+        add_call(host, tally, thread->steps.items[low], at_ns);
+        at_ns = max_ns(at_ns, call->end_ns);
+    }
+    add_gap(host, tally, &thread->tracing, at_ns, tally->limits.end_ns);
+}
+
+void host_time_of_process(const struct host_time *host, uint32_t process, struct span span,
+                          struct delays *delays)
+{
+    span_set sets[DELAY_HOST] = {0};
+    const struct tally tally = {delays, sets, span};
+    for (uint32_t thread = host->first_thread[process]; thread != NONE;
+         thread = host->threads[thread].next_in_process)
+        if (host->threads[thread].steps.count)
+            walk_thread(host, &host->threads[thread], &tally);
+
+    span_set covered = {0};
+    int64_t covered_ns = 0;
+    for (int delay = 0; delay < DELAY_HOST; delay++) {
+        spans_normalize(&sets[delay]);
+        span_set wider = spans_union(&covered, &sets[delay]);
+        int64_t wider_ns = 0;
+        array_each (part, &wider)
+            wider_ns += span_clock_between(&host->window, part->start_ns, part->end_ns);
+        delays->ns[delay] += wider_ns - covered_ns;
+        array_free(&covered);
+        array_free(&sets[delay]);
+        covered = wider;
+        covered_ns = wider_ns;
+    }
+    array_free(&covered);
+    delays->ns[DELAY_HOST] +=
+        span_clock_between(&host->window, span.start_ns, span.end_ns) - covered_ns;
+}
+
+void host_time_of_thread(const struct host_time *host, uint32_t thread, struct span span,
+                         struct delays *delays)
+{
+    const struct host_thread *self = &host->threads[thread];
+    int64_t born_ns = self->steps.count ? call_of(host, self->steps.items[0])->start_ns : INT64_MAX;
+    if (span.start_ns < born_ns) {
+        struct span before = {span.start_ns, min_ns(born_ns, span.end_ns)};
+        host_time_of_process(host, host->timeline->catalog->threads.items[thread].process, before,
+                             delays);
+        span.start_ns = before.end_ns;
+    }
+    if (span.start_ns < span.end_ns)
+        walk_thread(host, self, &(struct tally){delays, NULL, span});
+}
+
+int64_t host_time_issued_ns(const struct timeline *timeline, const struct op *op)
+{
+    if (op->call == NONE)
+        return op->start_ns;
+    return min_ns(op->start_ns, timeline->calls.items[op->call].end_ns);
+}
+
+static uint32_t op_ending_at(const struct timeline *timeline, uint32_t before, int64_t at_ns)
+{
+    for (uint32_t back = 1; back <= before && back <= BLOCKER_SEARCH_OPS; back++)
+        if (timeline->ops.items[before - back].end_ns == at_ns)
+            return before - back;
+    return NONE;
+}
+
+void host_time_after_issue(const struct host_time *host, uint32_t op, int64_t from_ns,
+                           struct delays *delays)
+{
+    const struct op *self = &host->timeline->ops.items[op];
+    from_ns = max_ns(from_ns, host_time_issued_ns(host->timeline, self));
+    int64_t ready_ns = model_ready_ns(host->model, op);
+    const struct tally tally = {delays, NULL, {from_ns, self->start_ns}};
+    int64_t wait_ns = add(host, &tally, DELAY_WAIT, from_ns, ready_ns);
+    add(host, &tally, DELAY_CALLS, ready_ns, self->start_ns);
+    if (wait_ns > delays->longest_wait.ns)
+        delays->longest_wait =
+            (struct standout){wait_ns, NONE, op_ending_at(host->timeline, op, ready_ns)};
+}
