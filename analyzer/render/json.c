@@ -104,6 +104,20 @@ void json_text(struct json *json, const char *key, const char *text)
     free(safe);
 }
 
+char *json_literal(const char *text)
+{
+    struct json json = {yajl_gen_alloc(NULL), NULL};
+    if (!json.generator)
+        memory_exhausted();
+    json_text(&json, NULL, text);
+    const unsigned char *bytes;
+    size_t length;
+    yajl_gen_get_buf(json.generator, &bytes, &length);
+    char *literal = text_format("%.*s", (int)length, bytes);
+    yajl_gen_free(json.generator);
+    return literal;
+}
+
 void json_take_text(struct json *json, const char *key, char *text)
 {
     json_text(json, key, text);

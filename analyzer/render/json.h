@@ -25,6 +25,10 @@ void json_bool(struct json *json, const char *key, bool value);
 void json_null(struct json *json, const char *key);
 void json_number(struct json *json, const char *key, const char *digits); /* written as it is */
 
+/* The text as a JSON string, for a writer that repeats it too often to escape it each time. The
+ * caller frees the result. */
+char *json_literal(const char *text);
+
 void json_finding(struct json *json, const char *key, const struct finding *finding);
 
 /* Adds to the open object the document's "warnings", and each table under its key, as an array

@@ -1,0 +1,170 @@
+/* What all kinds of plot share: the view, the headings and the time axis. */
+#include "render/plot.h"
+
+#include <string.h>
+
+#include "base/text.h"
+
+static const struct plot_kind kinds[] = {
+    {"timeline", true, plot_timeline}, {"bandwidth", false, plot_bandwidth},
+    {"sizes", false, plot_sizes},      {"overlap", false, plot_overlap},
+    {"startup", true, plot_startup},
+};
+
+const struct plot_kind *plot_kind(size_t index)
+{
+    return index < COUNT_OF(kinds) ? &kinds[index] : NULL;
+}
+
+struct span plot_whole_view(const struct timeline *timeline)
+{
+    const span_set *window = &timeline->window;
+    if (!window->count)
+        return (struct span){0, 1};
+    return (struct span){window->items[0].start_ns, array_last(window)->end_ns};
+}
+
+static bool selects_time(const struct selection *selection)
+{
+    return selection->range || selection->from_ns > 0 || selection->to_ns < INT64_MAX;
+}
+
+static struct span default_view(const struct timeline *timeline)
+{
+    struct span whole = plot_whole_view(timeline);
+    struct span work = {max_ns(whole.start_ns, timeline->phases.work_start_ns),
+                        min_ns(whole.end_ns, timeline->phases.work_end_ns)};
+    return selects_time(&timeline->selection) || work.start_ns >= work.end_ns ? whole : work;
+}
+
+struct subject plot_subject(const char *name, const struct timeline *timeline,
+                            const struct diagnosis *diagnosis)
+{
+    return (struct subject){name, timeline, diagnosis, default_view(timeline)};
+}
+
+static int64_t length_of(struct span span)
+{
+    return span.end_ns - span.start_ns;
+}
+
+char *plot_view_text(const struct subject *subject)
+{
+    const struct timeline *timeline = subject->timeline;
+    struct span view = subject->view;
+    struct quantity length =
+        text_duration(spans_overlap_ns(&timeline->window, view.start_ns, view.end_ns));
+    if (length_of(view) < length_of(plot_whole_view(timeline)))
+        return text_format("%s, %s of %s",
+                           length_of(view) == length_of(default_view(timeline)) ? "work phase"
+                                                                                : "close-up",
+                           length.text, text_duration(timeline->wall_ns).text);
+    if (timeline->selection.range)
+        return text_format("range \"%s\", %s", timeline->selection.range, length.text);
+    return text_format("%s, %s", selects_time(&timeline->selection) ? "selection" : "whole trace",
+                       length.text);
+}
+
+/* The end of the path, unless the other trace's is the same. */
+static const char *short_name(const struct scene *scene, const struct subject *subject)
+{
+    const char *name = basename(subject->name);
+    scene_each (other, scene)
+        if (other != subject && strcmp(basename(other->name), name) == 0)
+            return subject->name;
+    return *name ? name : subject->name;
+}
+
+void plot_title(struct figure *figure, const struct scene *scene)
+{
+    char *title = NULL;
+    scene_each (subject, scene)
+        text_append(&title, "%s%s", title ? " and " : "", short_name(scene, subject));
+    figure_paragraph(figure, TYPE_TITLE, "%s", title ? title : "");
+    free(title);
+}
+
+static const char *why_incomplete(const struct catalog *catalog)
+{
+    array_each (note, &catalog->notes)
+        if (note->kind == NOTE_INCOMPLETE || note->kind == NOTE_LOST)
+            return catalog_text(catalog, note->text);
+    return "records are missing";
+}
+
+void plot_warnings(struct figure *figure, const struct scene *scene)
+{
+    scene_each (subject, scene) {
+        const struct catalog *catalog = subject->timeline->catalog;
+        const char *name = scene->count > 1 ? short_name(scene, subject) : "this trace";
+        if (catalog->origin == ORIGIN_PREDICTED)
+            figure_paragraph(figure, TYPE_WARNING, "Predicted: %s is simulated, not measured", name);
+        if (catalog->origin == ORIGIN_SYNTHETIC)
+            figure_paragraph(figure, TYPE_WARNING, "Synthetic: %s was generated, not recorded",
+                             name);
+        if (!catalog_is_complete(catalog))
+            figure_paragraph(figure, TYPE_WARNING, "Incomplete: gaps in %s may not be idle time (%s)",
+                             name, why_incomplete(catalog));
+        if (catalog->lacks & LACKS_COMMON_CLOCK)
+            figure_paragraph(figure, TYPE_WARNING,
+                             "Several hosts: their clocks may disagree in %s", name);
+    }
+}
+
+void plot_heading(struct figure *figure, const struct scene *scene, const struct subject *subject,
+                  const char *title, char *detail)
+{
+    char *heading = scene->count > 1 ? text_format("%s: %s", title, short_name(scene, subject))
+                                     : text_format("%s", title);
+    figure->y += figure_size(figure, 6, figure->y > 0);
+    figure_heading(figure, heading, detail);
+    free(heading);
+    free(detail);
+}
+
+static int64_t longest_view_ns(const struct scene *scene)
+{
+    int64_t longest_ns = 1;
+    scene_each (subject, scene)
+        longest_ns = max_ns(longest_ns, length_of(subject->view));
+    return longest_ns;
+}
+
+struct axis plot_time_axis(const struct scene *scene)
+{
+    double from = scene->count > 1 ? 0 : (double)scene->subjects[0].view.start_ns;
+    return (struct axis){SCALE_TIME, from, from + (double)longest_view_ns(scene)};
+}
+
+struct ruler plot_ruler(const struct scene *scene, const struct subject *subject, double columns)
+{
+    int64_t start_ns = subject->view.start_ns;
+    struct ruler ruler =
+        ruler_new((struct span){start_ns, start_ns + longest_view_ns(scene)}, columns);
+    ruler.view = subject->view; /* the shorter of two traces stops early */
+    return ruler;
+}
+
+double plot_column_x(const struct panel *panel, const struct ruler *ruler, double column)
+{
+    return panel->x.from + column / ruler->columns_per_ns;
+}
+
+static void shade(struct panel *panel, const struct ruler *ruler, double left, double right)
+{
+    if ((right - left) * panel->width / (double)ruler->columns >= 2)
+        panel_box(panel, INK_OUTSIDE, plot_column_x(panel, ruler, left), panel->y.from,
+                  plot_column_x(panel, ruler, right), panel->y.to);
+}
+
+void plot_shade_outside(struct panel *panel, const struct subject *subject,
+                        const struct ruler *ruler)
+{
+    double left = 0;
+    array_each (span, &subject->timeline->window) {
+        shade(panel, ruler, left, ruler_column(ruler, span->start_ns));
+        left = ruler_column(ruler, span->end_ns);
+    }
+    if (!panel->figure->is_text) /* where blank space says it better */
+        shade(panel, ruler, left, (double)ruler->columns);
+}

@@ -1,0 +1,308 @@
+/* Bandwidth over time: a panel for each direction, stacked by lane under the links' limit. */
+#include <math.h>
+
+#include "base/text.h"
+#include "render/plot.h"
+#include "timeline/labels.h"
+
+enum {
+    ROUTE_PEER = DIRECTION_COUNT,
+    ROUTE_COUNT,
+    LAYER_COUNT = SERIES_COUNT + 1, /* the last holds all further lanes */
+};
+
+static const char *const route_titles[ROUTE_COUNT] = {"Host to device", "Device to host",
+                                                      "Between GPUs"};
+
+struct limit {
+    double rate; /* 0 if unknown */
+    size_t links;
+    enum evidence evidence; /* the weakest among them */
+};
+
+struct stack {
+    float *rates[LAYER_COUNT]; /* by column; NULL for a layer with no copies */
+    double bytes[LAYER_COUNT];
+    double total_bytes, peak;
+    struct limit limit;
+};
+
+/* One subject's copies. A lane has the same layer, and so the same colour, on every route. */
+struct traffic_chart {
+    struct ruler ruler;
+    uint32_t lanes[SERIES_COUNT];
+    size_t lane_count; /* all that copied, which may be more than have a layer */
+    uint8_t *layer_of_lane;
+    struct stack stacks[ROUTE_COUNT];
+};
+
+/* ROUTE_COUNT for an operation that crosses no link in the view. */
+static int route_of(const struct subject *subject, const struct op *op)
+{
+    if (!plot_in_view(subject, op->start_ns, op->end_ns) || (op->flags & OP_UNFINISHED))
+        return ROUTE_COUNT;
+    switch (op->kind) {
+    case OP_H2D:
+    case OP_MIGRATE_H2D:
+        return DIRECTION_H2D;
+    case OP_D2H:
+    case OP_MIGRATE_D2H:
+        return DIRECTION_D2H;
+    case OP_PEER:
+    case OP_MIGRATE_PEER:
+        return ROUTE_PEER;
+    default:
+        return ROUTE_COUNT;
+    }
+}
+
+/* The lanes that moved most get a layer each, in the catalog's order. */
+static void choose_layers(struct traffic_chart *chart, const struct subject *subject)
+{
+    const struct timeline *timeline = subject->timeline;
+    size_t count = timeline->catalog->lanes.count;
+    uint64_t *bytes = memory_zeroed(count, sizeof *bytes);
+    array_each (op, &timeline->ops)
+        if (route_of(subject, op) != ROUTE_COUNT)
+            bytes[timeline_lane(timeline, op)] += op->bytes;
+    bool *chosen = memory_zeroed(count, sizeof *chosen);
+    for (int layer = 0; layer < SERIES_COUNT; layer++) {
+        size_t most = count;
+        for (size_t lane = 0; lane < count; lane++)
+            if (!chosen[lane] && bytes[lane] > (most < count ? bytes[most] : 0))
+                most = lane;
+        if (most < count)
+            chosen[most] = true;
+    }
+    chart->layer_of_lane = memory_zeroed(count, 1);
+    for (uint32_t lane = 0, layers = 0; lane < count; lane++) {
+        chart->lane_count += bytes[lane] > 0;
+        chart->layer_of_lane[lane] = chosen[lane] ? layers : SERIES_COUNT;
+        if (chosen[lane])
+            chart->lanes[layers++] = lane;
+    }
+    free(chosen);
+    free(bytes);
+}
+
+/* The trace gives no progress within a copy, so its bytes are spread evenly over its time. */
+static void add_copy(struct stack *stack, const struct ruler *ruler, int layer, const struct op *op)
+{
+    int64_t end_ns = max_ns(op->end_ns, op->start_ns + 1);
+    double rate = (double)op->bytes / (double)(end_ns - op->start_ns);
+    double left = ruler_column(ruler, op->start_ns), right = ruler_column(ruler, end_ns);
+    if (!stack->rates[layer])
+        stack->rates[layer] = memory_zeroed(ruler->columns, sizeof(float));
+    ruler_spread(ruler, stack->rates[layer], left, right, rate);
+    double bytes = rate * (right - left) / ruler->columns_per_ns;
+    stack->bytes[layer] += bytes;
+    stack->total_bytes += bytes;
+}
+
+/* What the links of the GPUs in `used` can carry together. */
+static struct limit find_limit(const struct links *links, const bool *used, size_t gpus,
+                               enum direction direction)
+{
+    struct limit limit = {.evidence = EVIDENCE_CALIBRATION};
+    bool *counted = memory_zeroed(links->upstreams.count, sizeof *counted);
+    bool known = true;
+    for (size_t gpu = 0; gpu < gpus; gpu++) {
+        const struct link *link = &links->of_gpu[gpu][direction];
+        double rate = link->limit_rate;
+        enum evidence evidence = link->limit_evidence;
+        if (!used[gpu] || (link->upstream != NONE && counted[link->upstream]))
+            continue;
+        if (link->upstream != NONE) {
+            counted[link->upstream] = true;
+            rate = links->upstreams.items[link->upstream].rate;
+            evidence = links->upstreams.items[link->upstream].evidence;
+        } else if (!(rate > 0)) {
+            rate = link->pinned_rate.likely;
+            evidence = link->pinned_rate.evidence;
+        }
+        known = known && rate > 0 && evidence != EVIDENCE_NONE;
+        limit.rate += rate;
+        limit.links++;
+        limit.evidence = evidence < limit.evidence ? evidence : limit.evidence;
+    }
+    free(counted);
+    return known ? limit : (struct limit){0};
+}
+
+static void find_peak(struct stack *stack, size_t columns)
+{
+    for (size_t column = 0; column < columns; column++) {
+        double sum = 0;
+        for (int layer = 0; layer < LAYER_COUNT; layer++)
+            sum += stack->rates[layer] ? stack->rates[layer][column] : 0;
+        stack->peak = fmax(stack->peak, sum);
+    }
+}
+
+static void measure_chart(struct traffic_chart *chart, const struct subject *subject)
+{
+    const struct timeline *timeline = subject->timeline;
+    size_t gpus = timeline->catalog->gpus.count;
+    bool *used = memory_zeroed(ROUTE_COUNT * gpus, sizeof *used);
+    array_each (op, &timeline->ops) {
+        int route = route_of(subject, op);
+        if (route == ROUTE_COUNT || !op->bytes)
+            continue;
+        add_copy(&chart->stacks[route], &chart->ruler,
+                 chart->layer_of_lane[timeline_lane(timeline, op)], op);
+        used[route * gpus + timeline_gpu(timeline, op)] = true;
+    }
+    struct links links;
+    links_measure(timeline, &links);
+    for (int route = 0; route < ROUTE_COUNT; route++) {
+        find_peak(&chart->stacks[route], chart->ruler.columns);
+        if (route < DIRECTION_COUNT)
+            chart->stacks[route].limit = find_limit(&links, used + route * gpus, gpus, route);
+    }
+    links_free(&links);
+    free(used);
+}
+
+/* Columns that come out alike at the picture's resolution are one box. */
+static void paint_layers(struct panel *panel, const struct stack *stack, const struct ruler *ruler)
+{
+    double pixel = panel->y.to / panel->height;
+    float *floors = memory_zeroed(ruler->columns, sizeof *floors);
+    for (int layer = 0; layer < LAYER_COUNT; layer++) {
+        const float *rates = stack->rates[layer];
+        double bottom = 0, top = 0;
+        for (size_t column = 0, left = 0; rates && column <= ruler->columns; column++) {
+            double next_bottom = 0, next_top = 0;
+            if (column < ruler->columns && rates[column] > 0) {
+                next_bottom = round(floors[column] / pixel);
+                floors[column] += rates[column];
+                next_top = fmax(round(floors[column] / pixel), 1);
+            }
+            if (next_bottom == bottom && next_top == top)
+                continue;
+            if (top > bottom)
+                panel_box(panel, INK_SERIES + layer, plot_column_x(panel, ruler, (double)left),
+                          bottom * pixel, plot_column_x(panel, ruler, (double)column), top * pixel);
+            left = column;
+            bottom = next_bottom;
+            top = next_top;
+        }
+    }
+    free(floors);
+}
+
+static char *limit_text(const struct limit *limit)
+{
+    static const char *const sources[] = {[EVIDENCE_NONE] = "assumed",
+                                          [EVIDENCE_TOPOLOGY] = "from the PCIe generation and width",
+                                          [EVIDENCE_TRACE] = "from rates in this trace",
+                                          [EVIDENCE_CALIBRATION] = "as calibrated"};
+    char *whose = limit->links > 1 ? text_format("limit of %zu links together", limit->links)
+                                   : text_format("link's limit");
+    text_append(&whose, ": %s, %s", text_rate(limit->rate).text, sources[limit->evidence]);
+    return whose;
+}
+
+static void draw_legend(struct figure *figure, const struct subject *subject,
+                        const struct traffic_chart *chart, const struct stack *stack)
+{
+    struct legend_entry entries[LAYER_COUNT + 1];
+    char *texts[LAYER_COUNT + 1];
+    size_t count = 0;
+    for (int layer = 0; layer < LAYER_COUNT; layer++) {
+        if (!stack->rates[layer])
+            continue;
+        texts[count] = layer < SERIES_COUNT
+                           ? label_lane(subject->timeline->catalog, chart->lanes[layer])
+                           : text_format("%zu more contexts", chart->lane_count - SERIES_COUNT);
+        text_append(&texts[count], ": %s", text_bytes((uint64_t)round(stack->bytes[layer])).text);
+        if (stack->bytes[layer] < stack->total_bytes * (1 - 1e-9))
+            text_append(&texts[count], ", %s",
+                        text_percent(stack->bytes[layer] / stack->total_bytes).text);
+        entries[count] = (struct legend_entry){INK_SERIES + layer, texts[count]};
+        count++;
+    }
+    if (stack->limit.rate > 0) {
+        texts[count] = limit_text(&stack->limit);
+        entries[count] = (struct legend_entry){INK_LIMIT, texts[count]};
+        count++;
+    }
+    figure_legend(figure, entries, count);
+    while (count)
+        free(texts[--count]);
+}
+
+static void draw_stack(struct figure *figure, const struct scene *scene, size_t index,
+                       const struct traffic_chart *chart, int route, double top_rate)
+{
+    const struct subject *subject = &scene->subjects[index];
+    const struct stack *stack = &chart->stacks[route];
+    int64_t view_ns = spans_overlap_ns(&subject->timeline->window, subject->view.start_ns,
+                                       subject->view.end_ns);
+    char *detail = plot_view_text(subject);
+    text_append(&detail, "; %s on average", text_rate(stack->total_bytes / fmax(1, (double)view_ns)).text);
+    plot_heading(figure, scene, subject, route_titles[route], detail);
+    figure->y += figure_size(figure, 8, 0);
+
+    struct panel panel;
+    panel_begin(&panel, figure, figure_size(figure, scene->count > 1 ? 130 : 180, 10),
+                plot_time_axis(scene), (struct axis){SCALE_RATE, 0, top_rate * 1.08});
+    plot_shade_outside(&panel, subject, &chart->ruler);
+    paint_layers(&panel, stack, &chart->ruler);
+    if (stack->limit.rate > 0)
+        panel_line(&panel, INK_LIMIT, panel.x.from, stack->limit.rate, panel.x.to,
+                   stack->limit.rate);
+    panel_end(&panel);
+    draw_legend(figure, subject, chart, stack);
+}
+
+/* A route that carried next to nothing would be an empty panel. */
+static double top_rate_of(const struct traffic_chart *charts, size_t count, int route)
+{
+    double top_rate = 0, bytes = 0, all_bytes = 0;
+    for (size_t i = 0; i < count; i++) {
+        const struct stack *stack = &charts[i].stacks[route];
+        top_rate = fmax(top_rate, fmax(stack->peak, stack->limit.rate));
+        bytes += stack->total_bytes;
+        for (int other = 0; other < ROUTE_COUNT; other++)
+            all_bytes += charts[i].stacks[other].total_bytes;
+    }
+    return bytes > all_bytes / 1000 ? top_rate : 0;
+}
+
+static void free_chart(struct traffic_chart *chart)
+{
+    for (int route = 0; route < ROUTE_COUNT; route++)
+        for (int layer = 0; layer < LAYER_COUNT; layer++)
+            free(chart->stacks[route].rates[layer]);
+    free(chart->layer_of_lane);
+}
+
+bool plot_bandwidth(struct figure *figure, const struct scene *scene)
+{
+    struct traffic_chart charts[MAX_SUBJECTS] = {0};
+    bool lacks_sizes = false, drew = false;
+    for (size_t i = 0; i < scene->count; i++) {
+        const struct subject *subject = &scene->subjects[i];
+        choose_layers(&charts[i], subject);
+        double layers = fmin((double)charts[i].lane_count + 1, LAYER_COUNT);
+        double affordable = (double)(figure->max_boxes / scene->count) / ROUTE_COUNT / layers;
+        charts[i].ruler = plot_ruler(
+            scene, subject, fmin(panel_width(figure) / figure_size(figure, 2, 1), affordable + 1));
+        measure_chart(&charts[i], subject);
+        lacks_sizes |= (subject->timeline->catalog->lacks & LACKS_COPY_SIZES) != 0;
+    }
+    for (int route = 0; route < ROUTE_COUNT; route++) {
+        double top_rate = top_rate_of(charts, scene->count, route);
+        for (size_t i = 0; top_rate > 0 && i < scene->count; i++)
+            draw_stack(figure, scene, i, &charts[i], route, top_rate);
+        drew |= top_rate > 0;
+    }
+    if (lacks_sizes)
+        figure_paragraph(figure, TYPE_BODY, "Bandwidth is unknown where a trace has no copy sizes.");
+    else if (!drew)
+        figure_paragraph(figure, TYPE_BODY, "Bandwidth: no copy crossed a link in this view.");
+    for (size_t i = 0; i < scene->count; i++)
+        free_chart(&charts[i]);
+    return drew;
+}
