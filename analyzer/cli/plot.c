@@ -59,8 +59,10 @@ static bool parse_kinds(const struct arguments *arguments, struct request *reque
 static bool parse_medium(const struct arguments *arguments, struct request *request,
                          struct error *err)
 {
-    static const char *const extensions[] = {
-        [MEDIUM_SVG] = ".svg", [MEDIUM_PNG] = ".png", [MEDIUM_PDF] = ".pdf", [MEDIUM_TEXT] = ".txt"};
+    static const char *const extensions[] = {[MEDIUM_SVG] = ".svg",
+                                             [MEDIUM_PNG] = ".png",
+                                             [MEDIUM_PDF] = ".pdf",
+                                             [MEDIUM_TEXT] = ".txt"};
     const char *path = arguments_value(arguments, "output");
     if (!path || strcmp(path, "-") == 0) {
         request->medium = arguments->color ? MEDIUM_COLOR_TEXT : MEDIUM_TEXT;
@@ -92,7 +94,9 @@ static void draw(struct figure *figure, const struct request *request, const str
 {
     figure_begin(figure, request->medium, request->width);
     figure->max_boxes /= request->kinds.count;
-    plot_title(figure, scene);
+    char *title = plot_names(scene);
+    figure_paragraph(figure, TYPE_TITLE, "%s", title);
+    free(title);
     plot_warnings(figure, scene);
     array_each (kind, &request->kinds)
         (*kind)->draw(figure, scene);
@@ -103,7 +107,8 @@ static bool keep_script(const struct figure *figure, const char *picture_path, s
 {
     char *path = NULL;
     if (picture_path)
-        path = text_format("%.*s.gp", (int)(strrchr(picture_path, '.') - picture_path), picture_path);
+        path =
+            text_format("%.*s.gp", (int)(strrchr(picture_path, '.') - picture_path), picture_path);
     char *script = figure_script(figure, picture_path ? basename(picture_path) : NULL);
     struct output output;
     bool ok = output_open(&output, path, err);
@@ -156,9 +161,9 @@ static bool plot(const struct arguments *arguments, const struct request *reques
         if (!ok)
             break;
         diagnoses[i] = request->needs_diagnosis ? diagnosis_new(timelines[i]) : NULL;
-        scene.subjects[i] = plot_subject(path, timelines[i], diagnoses[i]);
+        scene.items[i] = plot_subject(path, timelines[i], diagnoses[i]);
         if (arguments_value(arguments, "all") || arguments_value(arguments, "from"))
-            scene.subjects[i].view = plot_whole_view(timelines[i]);
+            scene.items[i].view = plot_whole_view(timelines[i]);
     }
     if (ok) {
         struct figure figure;
@@ -205,7 +210,8 @@ const struct command plot_command = {
         "the picture's resolution, so a trace of any size gives a small file.",
     .options =
         (const struct command_option[]){
-            {"output", 'o', "FILE", "write .svg, .png, .pdf or .txt; default: text on stdout", NULL},
+            {"output", 'o', "FILE", "write .svg, .png, .pdf or .txt; default: text on stdout",
+             NULL},
             {"kind", 'k', "KIND,...", "what to draw; default: timeline", kind_choice},
             {"all", 0, NULL, "show start-up and tear-down too", NULL},
             {"width", 0, "N", "width in pixels (default 1200), or in characters for text", NULL},

@@ -156,13 +156,14 @@ void figure_paragraph(struct figure *figure, enum type type, const char *format,
 
 void figure_heading(struct figure *figure, const char *heading, const char *detail)
 {
-    double x = figure->margin + figure_text_width(figure, TYPE_HEADING, heading) +
-               figure_size(figure, 8, 2);
-    double room = figure->width - figure->margin - x;
+    double right = figure->width - figure->margin - figure_size(figure, 16, 1);
+    double room = right - figure->margin - figure_text_width(figure, TYPE_HEADING, heading) -
+                  figure_size(figure, 8, 2);
     bool beside = detail && figure_text_width(figure, TYPE_NOTE, detail) <= room;
     if (beside)
-        figure_text(figure, TYPE_NOTE, x, figure->y + figure_line_height(figure, TYPE_HEADING) / 2,
-                    ALIGN_LEFT, room, detail);
+        figure_text(figure, TYPE_NOTE, right,
+                    figure->y + figure_line_height(figure, TYPE_HEADING) / 2, ALIGN_RIGHT, room,
+                    detail);
     figure_paragraph(figure, TYPE_HEADING, "%s", heading);
     if (detail && !beside)
         figure_paragraph(figure, TYPE_NOTE, "%s", detail);
@@ -235,17 +236,15 @@ void figure_ink_legend(struct figure *figure)
 {
     struct legend_entry entries[INK_COUNT];
     size_t count = 0;
-    /* GPU work comes first, although it is painted late. */
-    for (int i = 0; i < INK_COUNT; i++) {
-        enum ink ink = (INK_KERNEL + i) % INK_COUNT;
-        if ((figure->unlisted >> ink & 1) && inks[ink].label && ink < INK_FINDING)
-            entries[count++] = (struct legend_entry){ink, inks[ink].label};
-    }
-    if (figure->unlisted >> INK_FINDING & 1)
-        entries[count++] = (struct legend_entry){INK_FINDING, inks[INK_FINDING].label};
-    if (figure->unlisted >> INK_PATH & 1)
-        entries[count++] = (struct legend_entry){
-            INK_PATH, figure->is_text ? "capitals and _: critical path" : inks[INK_PATH].label};
+    /* GPU work comes first and the marks last, which is not the order of painting. */
+    static const enum ink runs[][2] = {
+        {INK_KERNEL, INK_FINDING}, {INK_IDLE, INK_KERNEL}, {INK_FINDING, INK_COUNT}, {0, INK_IDLE}};
+    for (size_t run = 0; run < COUNT_OF(runs); run++)
+        for (enum ink ink = runs[run][0]; ink < runs[run][1]; ink++)
+            if ((figure->unlisted >> ink & 1) && inks[ink].label)
+                entries[count++] = (struct legend_entry){ink, ink == INK_PATH && figure->is_text
+                                                                  ? "capitals and _: critical path"
+                                                                  : inks[ink].label};
     figure_legend(figure, entries, count);
 }
 
@@ -254,7 +253,7 @@ void figure_ink_legend(struct figure *figure)
 static const char *const terminals[] = {
     [MEDIUM_SVG] = "svg size width, height font font_name.',12' background 'white'",
     [MEDIUM_PNG] = "pngcairo size 2 * width, 2 * height font font_name.',12' fontscale 1.5 "
-                   "linewidth 2 dashlength 1 pointscale 1.5",
+                   "linewidth 2 dashlength 2 pointscale 1.5",
     [MEDIUM_PDF] = "pdfcairo size width / 96., height / 96. font font_name.',12' "
                    "fontscale 0.5625 linewidth 0.75 pointscale 0.56 background 'white'",
     [MEDIUM_TEXT] = "dumb nofeed size width, height mono",

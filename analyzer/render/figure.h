@@ -46,7 +46,7 @@ struct figure {
     size_t max_boxes;  /* what one kind of plot may spend; bounds the size of an SVG */
     uint64_t unlisted; /* a bit for each ink painted since the last legend */
     uint64_t used;     /* likewise, in the whole figure */
-    FILE *body; /* the script after its header */
+    FILE *body;        /* the script after its header */
     char *body_text;
     size_t body_size;
 };

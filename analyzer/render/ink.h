@@ -38,6 +38,8 @@ enum ink {
     INK_WITHIN_GPU,
     INK_SERIES, /* the first of SERIES_COUNT that tell lanes apart */
     INK_OTHER_SERIES = INK_SERIES + 8,
+    INK_CALIBRATED,
+    INK_END,
     INK_LIMIT,
     INK_FINDING,
     INK_HAND_OVER, /* where the critical path changes rows */

@@ -20,15 +20,22 @@ double panel_width(const struct figure *figure)
 
 void panel_make_room(struct figure *figure, const char *label)
 {
-    double wanted = figure->margin + figure_text_width(figure, TYPE_SMALL, label) +
-                    figure_size(figure, 9, 1);
+    double wanted =
+        figure->margin + figure_text_width(figure, TYPE_SMALL, label) + figure_size(figure, 9, 1);
     figure->gutter = ceil(fmax(figure->gutter, fmin(wanted, figure->width * 0.3)));
 }
 
 void panel_begin(struct panel *panel, struct figure *figure, double height, struct axis x,
                  struct axis y)
 {
-    *panel = (struct panel){.figure = figure, .left = figure->gutter, .top = figure->y, .width = panel_width(figure), .height = height, .x = x, .y = y, .last_label_y = -INFINITY};
+    *panel = (struct panel){.figure = figure,
+                            .left = figure->gutter,
+                            .top = figure->y,
+                            .width = panel_width(figure),
+                            .height = height,
+                            .x = x,
+                            .y = y,
+                            .last_label_y = -INFINITY};
 }
 
 double panel_x(const struct panel *panel, double x)
@@ -108,8 +115,8 @@ static struct quantity tick_label(const struct axis *axis, double at, double ste
         return text_bytes((uint64_t)exp2(at));
     double value = axis->scale == SCALE_LOG_RATE ? pow(10, at) : at;
     bool slow = axis->scale == SCALE_LOG_RATE ? value < 0.5 : axis->to < 0.5;
-        snprintf(label.text, sizeof label.text, slow ? "%g MB/s" : "%g GB/s",
-                 slow ? value * 1000 : value);
+    snprintf(label.text, sizeof label.text, slow ? "%g MB/s" : "%g GB/s",
+             slow ? value * 1000 : value);
     return label;
 }
 
@@ -126,7 +133,8 @@ static tick_list choose_ticks(const struct axis *axis, double length, double spa
         step = fmax(step, 1);
     int64_t last = (int64_t)floor(axis->to / step + 1e-9);
     for (int64_t i = (int64_t)ceil(axis->from / step - 1e-9); i <= last; i++)
-        array_push(&ticks, (struct tick){(double)i * step, tick_label(axis, (double)i * step, step)});
+        array_push(&ticks,
+                   (struct tick){(double)i * step, tick_label(axis, (double)i * step, step)});
     return ticks;
 }
 
@@ -200,7 +208,8 @@ static void write_shapes(struct panel *panel, const tick_list *x_ticks, const ti
         for (int form = 0; form < FORM_COUNT; form++)
             if (panel->strokes[ink][form].count)
                 write_data(panel, ink, form);
-    fprintf(file, "set margins at screen X(%g), at screen X(%g), at screen Y(%g), at screen Y(%g)\n",
+    fprintf(file,
+            "set margins at screen X(%g), at screen X(%g), at screen Y(%g), at screen Y(%g)\n",
             panel->left, panel->left + panel->width, panel->top + panel->height, panel->top);
     write_grid(file, "x", x_ticks);
     write_grid(file, "y", y_ticks);
@@ -220,7 +229,7 @@ struct cells {
     struct cell_mark {
         char glyph;
         uint8_t ink;
-    } *marks;
+    } * marks;
 };
 
 /* The cells from `a` to `b` whose middles are covered, or else the nearest one. */
@@ -247,7 +256,7 @@ static void paint_cells(const struct panel *panel, struct cells *cells, enum ink
             struct cell_mark *mark = &cells->marks[row * cells->columns + column];
             if (ink == INK_PATH && mark->glyph)
                 mark->glyph = (char)toupper(mark->glyph);
-            else if (ink != INK_LIMIT || !mark->glyph)
+            else if (inks[ink].shape != SHAPE_DASHES || !mark->glyph)
                 *mark = (struct cell_mark){inks[ink].glyph, ink == INK_PATH ? INK_CALL : ink};
         }
 }

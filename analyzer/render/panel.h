@@ -5,9 +5,9 @@
 #include "render/figure.h"
 
 enum scale {
-    SCALE_PLAIN,   /* no ticks */
-    SCALE_TIME,    /* nanoseconds */
-    SCALE_RATE,    /* GB/s */
+    SCALE_PLAIN,     /* no ticks */
+    SCALE_TIME,      /* nanoseconds */
+    SCALE_RATE,      /* GB/s */
     SCALE_LOG_BYTES, /* log2 of a size */
     SCALE_LOG_RATE,  /* log10 of GB/s */
 };

@@ -1,6 +1,7 @@
 /* What all kinds of plot share: the view, the headings and the time axis. */
 #include "render/plot.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "base/text.h"
@@ -69,19 +70,18 @@ char *plot_view_text(const struct subject *subject)
 static const char *short_name(const struct scene *scene, const struct subject *subject)
 {
     const char *name = basename(subject->name);
-    scene_each (other, scene)
+    array_each (other, scene)
         if (other != subject && strcmp(basename(other->name), name) == 0)
             return subject->name;
     return *name ? name : subject->name;
 }
 
-void plot_title(struct figure *figure, const struct scene *scene)
+char *plot_names(const struct scene *scene)
 {
-    char *title = NULL;
-    scene_each (subject, scene)
-        text_append(&title, "%s%s", title ? " and " : "", short_name(scene, subject));
-    figure_paragraph(figure, TYPE_TITLE, "%s", title ? title : "");
-    free(title);
+    char *names = text_format("%s", short_name(scene, scene->items));
+    for (size_t i = 1; i < scene->count; i++)
+        text_append(&names, " and %s", short_name(scene, &scene->items[i]));
+    return names;
 }
 
 static const char *why_incomplete(const struct catalog *catalog)
@@ -94,20 +94,22 @@ static const char *why_incomplete(const struct catalog *catalog)
 
 void plot_warnings(struct figure *figure, const struct scene *scene)
 {
-    scene_each (subject, scene) {
+    array_each (subject, scene) {
         const struct catalog *catalog = subject->timeline->catalog;
         const char *name = scene->count > 1 ? short_name(scene, subject) : "this trace";
         if (catalog->origin == ORIGIN_PREDICTED)
-            figure_paragraph(figure, TYPE_WARNING, "Predicted: %s is simulated, not measured", name);
+            figure_paragraph(figure, TYPE_WARNING, "Predicted: %s is simulated, not measured",
+                             name);
         if (catalog->origin == ORIGIN_SYNTHETIC)
             figure_paragraph(figure, TYPE_WARNING, "Synthetic: %s was generated, not recorded",
                              name);
         if (!catalog_is_complete(catalog))
-            figure_paragraph(figure, TYPE_WARNING, "Incomplete: gaps in %s may not be idle time (%s)",
-                             name, why_incomplete(catalog));
-        if (catalog->lacks & LACKS_COMMON_CLOCK)
             figure_paragraph(figure, TYPE_WARNING,
-                             "Several hosts: their clocks may disagree in %s", name);
+                             "Incomplete: gaps in %s may not be idle time (%s)", name,
+                             why_incomplete(catalog));
+        if (catalog->lacks & LACKS_COMMON_CLOCK)
+            figure_paragraph(figure, TYPE_WARNING, "Several hosts: their clocks may disagree in %s",
+                             name);
     }
 }
 
@@ -116,7 +118,7 @@ void plot_heading(struct figure *figure, const struct scene *scene, const struct
 {
     char *heading = scene->count > 1 ? text_format("%s: %s", title, short_name(scene, subject))
                                      : text_format("%s", title);
-    figure->y += figure_size(figure, 6, figure->y > 0);
+    figure->y += figure_size(figure, 10, figure->y > 0);
     figure_heading(figure, heading, detail);
     free(heading);
     free(detail);
@@ -125,14 +127,14 @@ void plot_heading(struct figure *figure, const struct scene *scene, const struct
 static int64_t longest_view_ns(const struct scene *scene)
 {
     int64_t longest_ns = 1;
-    scene_each (subject, scene)
+    array_each (subject, scene)
         longest_ns = max_ns(longest_ns, length_of(subject->view));
     return longest_ns;
 }
 
 struct axis plot_time_axis(const struct scene *scene)
 {
-    double from = scene->count > 1 ? 0 : (double)scene->subjects[0].view.start_ns;
+    double from = scene->count > 1 ? 0 : (double)scene->items[0].view.start_ns;
     return (struct axis){SCALE_TIME, from, from + (double)longest_view_ns(scene)};
 }
 
@@ -157,6 +159,22 @@ static void shade(struct panel *panel, const struct ruler *ruler, double left, d
                   plot_column_x(panel, ruler, right), panel->y.to);
 }
 
+static void mark_end(struct panel *panel, const struct subject *subject, double x)
+{
+    struct figure *figure = panel->figure;
+    panel_line(panel, INK_END, x, panel->y.from, x, panel->y.to);
+    double length_ns = (double)length_of(subject->view);
+    char *text = text_format("ends %s sooner, after %s",
+                             text_duration((int64_t)(panel->x.to - length_ns)).text,
+                             text_duration(length_of(subject->view)).text);
+    double left = panel_x(panel, x) + figure_size(figure, 10, 2);
+    if (left + figure_text_width(figure, TYPE_BODY, text) <= panel->left + panel->width)
+        figure_text(figure, TYPE_BODY, left,
+                    panel->top + panel->height - figure_size(figure, 16, 0.5), ALIGN_LEFT, INFINITY,
+                    text);
+    free(text);
+}
+
 void plot_shade_outside(struct panel *panel, const struct subject *subject,
                         const struct ruler *ruler)
 {
@@ -165,6 +183,6 @@ void plot_shade_outside(struct panel *panel, const struct subject *subject,
         shade(panel, ruler, left, ruler_column(ruler, span->start_ns));
         left = ruler_column(ruler, span->end_ns);
     }
-    if (!panel->figure->is_text) /* where blank space says it better */
-        shade(panel, ruler, left, (double)ruler->columns);
+    if (left < (double)ruler->columns * 0.995)
+        mark_end(panel, subject, plot_column_x(panel, ruler, left));
 }

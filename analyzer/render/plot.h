@@ -19,7 +19,7 @@ enum {
 };
 
 struct scene {
-    struct subject subjects[MAX_SUBJECTS];
+    struct subject items[MAX_SUBJECTS]; /* for array_each() */
     size_t count;
     const struct finding *focus; /* for a close-up, the only finding to mark; else NULL */
 };
@@ -41,8 +41,8 @@ struct subject plot_subject(const char *name, const struct timeline *timeline,
 /* From the window's first moment to its last. */
 struct span plot_whole_view(const struct timeline *timeline);
 
-/* The traces' names. */
-void plot_title(struct figure *figure, const struct scene *scene);
+/* The traces' names, for a title. The caller frees the result. */
+char *plot_names(const struct scene *scene);
 
 /* Says which traces are incomplete, predicted or synthetic. Every figure starts with these. */
 void plot_warnings(struct figure *figure, const struct scene *scene);
@@ -54,10 +54,6 @@ bool plot_bandwidth(struct figure *figure, const struct scene *scene);
 bool plot_sizes(struct figure *figure, const struct scene *scene);
 bool plot_overlap(struct figure *figure, const struct scene *scene);
 bool plot_startup(struct figure *figure, const struct scene *scene);
-
-#define scene_each(subject, scene)                                                                 \
-    for (const struct subject *subject = (scene)->subjects; /* NOLINT(*-macro-parentheses) */      \
-         (subject) < (scene)->subjects + (scene)->count; (subject)++)
 
 /* Starts one trace's part of a figure. Frees `detail`, which may be NULL. */
 void plot_heading(struct figure *figure, const struct scene *scene, const struct subject *subject,
@@ -75,7 +71,7 @@ struct ruler plot_ruler(const struct scene *scene, const struct subject *subject
 /* Where a column's left edge lies on the panel's time axis. */
 double plot_column_x(const struct panel *panel, const struct ruler *ruler, double column);
 
-/* Shades the time that is not in the subject's window and view. */
+/* Shades the gaps in the subject's window, and marks where the shorter of two traces ends. */
 void plot_shade_outside(struct panel *panel, const struct subject *subject,
                         const struct ruler *ruler);
 

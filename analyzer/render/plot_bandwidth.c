@@ -1,24 +1,19 @@
 /* Bandwidth over time: a panel for each direction, stacked by lane under the links' limit. */
 #include <math.h>
+#include <string.h>
 
 #include "base/text.h"
+#include "render/limit.h"
 #include "render/plot.h"
+#include "render/route.h"
 #include "timeline/labels.h"
 
 enum {
-    ROUTE_PEER = DIRECTION_COUNT,
-    ROUTE_COUNT,
     LAYER_COUNT = SERIES_COUNT + 1, /* the last holds all further lanes */
 };
 
 static const char *const route_titles[ROUTE_COUNT] = {"Host to device", "Device to host",
                                                       "Between GPUs"};
-
-struct limit {
-    double rate; /* 0 if unknown */
-    size_t links;
-    enum evidence evidence; /* the weakest among them */
-};
 
 struct stack {
     float *rates[LAYER_COUNT]; /* by column; NULL for a layer with no copies */
@@ -36,53 +31,52 @@ struct traffic_chart {
     struct stack stacks[ROUTE_COUNT];
 };
 
-/* ROUTE_COUNT for an operation that crosses no link in the view. */
-static int route_of(const struct subject *subject, const struct op *op)
+static enum route route_in_view(const struct subject *subject, const struct op *op)
 {
-    if (!plot_in_view(subject, op->start_ns, op->end_ns) || (op->flags & OP_UNFINISHED))
-        return ROUTE_COUNT;
-    switch (op->kind) {
-    case OP_H2D:
-    case OP_MIGRATE_H2D:
-        return DIRECTION_H2D;
-    case OP_D2H:
-    case OP_MIGRATE_D2H:
-        return DIRECTION_D2H;
-    case OP_PEER:
-    case OP_MIGRATE_PEER:
-        return ROUTE_PEER;
-    default:
-        return ROUTE_COUNT;
-    }
+    return plot_in_view(subject, op->start_ns, op->end_ns) ? route_of(op) : ROUTE_NONE;
 }
 
-/* The lanes that moved most get a layer each, in the catalog's order. */
+struct lane_traffic {
+    uint64_t bytes;
+    int32_t gpu_id;
+    uint32_t lane;
+};
+
+static int most_bytes_first(const void *left, const void *right)
+{
+    const struct lane_traffic *a = left, *b = right;
+    return a->bytes != b->bytes ? COMPARE(b->bytes, a->bytes) : COMPARE(a->lane, b->lane);
+}
+
+static int by_gpu(const void *left, const void *right)
+{
+    const struct lane_traffic *a = left, *b = right;
+    return a->gpu_id != b->gpu_id ? COMPARE(a->gpu_id, b->gpu_id) : most_bytes_first(a, b);
+}
+
+/* The lanes that moved most get a layer each. */
 static void choose_layers(struct traffic_chart *chart, const struct subject *subject)
 {
-    const struct timeline *timeline = subject->timeline;
-    size_t count = timeline->catalog->lanes.count;
-    uint64_t *bytes = memory_zeroed(count, sizeof *bytes);
-    array_each (op, &timeline->ops)
-        if (route_of(subject, op) != ROUTE_COUNT)
-            bytes[timeline_lane(timeline, op)] += op->bytes;
-    bool *chosen = memory_zeroed(count, sizeof *chosen);
-    for (int layer = 0; layer < SERIES_COUNT; layer++) {
-        size_t most = count;
-        for (size_t lane = 0; lane < count; lane++)
-            if (!chosen[lane] && bytes[lane] > (most < count ? bytes[most] : 0))
-                most = lane;
-        if (most < count)
-            chosen[most] = true;
+    const struct catalog *catalog = subject->timeline->catalog;
+    size_t count = catalog->lanes.count;
+    struct lane_traffic *lanes = memory_zeroed(count, sizeof *lanes);
+    for (uint32_t lane = 0; lane < count; lane++)
+        lanes[lane] =
+            (struct lane_traffic){0, catalog->gpus.items[catalog->lanes.items[lane].gpu].id, lane};
+    array_each (op, &subject->timeline->ops)
+        if (route_in_view(subject, op) != ROUTE_NONE)
+            lanes[timeline_lane(subject->timeline, op)].bytes += op->bytes;
+    qsort(lanes, count, sizeof *lanes, most_bytes_first);
+    while (chart->lane_count < count && lanes[chart->lane_count].bytes)
+        chart->lane_count++;
+    size_t layers = chart->lane_count < SERIES_COUNT ? chart->lane_count : SERIES_COUNT;
+    qsort(lanes, layers, sizeof *lanes, by_gpu);
+    chart->layer_of_lane = memset(memory_zeroed(count, 1), SERIES_COUNT, count);
+    for (size_t layer = 0; layer < layers; layer++) {
+        chart->lanes[layer] = lanes[layer].lane;
+        chart->layer_of_lane[lanes[layer].lane] = (uint8_t)layer;
     }
-    chart->layer_of_lane = memory_zeroed(count, 1);
-    for (uint32_t lane = 0, layers = 0; lane < count; lane++) {
-        chart->lane_count += bytes[lane] > 0;
-        chart->layer_of_lane[lane] = chosen[lane] ? layers : SERIES_COUNT;
-        if (chosen[lane])
-            chart->lanes[layers++] = lane;
-    }
-    free(chosen);
-    free(bytes);
+    free(lanes);
 }
 
 /* The trace gives no progress within a copy, so its bytes are spread evenly over its time. */
@@ -97,36 +91,6 @@ static void add_copy(struct stack *stack, const struct ruler *ruler, int layer, 
     double bytes = rate * (right - left) / ruler->columns_per_ns;
     stack->bytes[layer] += bytes;
     stack->total_bytes += bytes;
-}
-
-/* What the links of the GPUs in `used` can carry together. */
-static struct limit find_limit(const struct links *links, const bool *used, size_t gpus,
-                               enum direction direction)
-{
-    struct limit limit = {.evidence = EVIDENCE_CALIBRATION};
-    bool *counted = memory_zeroed(links->upstreams.count, sizeof *counted);
-    bool known = true;
-    for (size_t gpu = 0; gpu < gpus; gpu++) {
-        const struct link *link = &links->of_gpu[gpu][direction];
-        double rate = link->limit_rate;
-        enum evidence evidence = link->limit_evidence;
-        if (!used[gpu] || (link->upstream != NONE && counted[link->upstream]))
-            continue;
-        if (link->upstream != NONE) {
-            counted[link->upstream] = true;
-            rate = links->upstreams.items[link->upstream].rate;
-            evidence = links->upstreams.items[link->upstream].evidence;
-        } else if (!(rate > 0)) {
-            rate = link->pinned_rate.likely;
-            evidence = link->pinned_rate.evidence;
-        }
-        known = known && rate > 0 && evidence != EVIDENCE_NONE;
-        limit.rate += rate;
-        limit.links++;
-        limit.evidence = evidence < limit.evidence ? evidence : limit.evidence;
-    }
-    free(counted);
-    return known ? limit : (struct limit){0};
 }
 
 static void find_peak(struct stack *stack, size_t columns)
@@ -145,8 +109,8 @@ static void measure_chart(struct traffic_chart *chart, const struct subject *sub
     size_t gpus = timeline->catalog->gpus.count;
     bool *used = memory_zeroed(ROUTE_COUNT * gpus, sizeof *used);
     array_each (op, &timeline->ops) {
-        int route = route_of(subject, op);
-        if (route == ROUTE_COUNT || !op->bytes)
+        enum route route = route_in_view(subject, op);
+        if (route == ROUTE_NONE)
             continue;
         add_copy(&chart->stacks[route], &chart->ruler,
                  chart->layer_of_lane[timeline_lane(timeline, op)], op);
@@ -157,7 +121,7 @@ static void measure_chart(struct traffic_chart *chart, const struct subject *sub
     for (int route = 0; route < ROUTE_COUNT; route++) {
         find_peak(&chart->stacks[route], chart->ruler.columns);
         if (route < DIRECTION_COUNT)
-            chart->stacks[route].limit = find_limit(&links, used + route * gpus, gpus, route);
+            chart->stacks[route].limit = limit_find(&links, used + route * gpus, gpus, route);
     }
     links_free(&links);
     free(used);
@@ -167,6 +131,8 @@ static void measure_chart(struct traffic_chart *chart, const struct subject *sub
 static void paint_layers(struct panel *panel, const struct stack *stack, const struct ruler *ruler)
 {
     double pixel = panel->y.to / panel->height;
+    /* Neighbours overlap by half a pixel, or anti-aliasing would leave a seam between them. */
+    double lap = figure_size(panel->figure, 0.5, 0) * (double)ruler->columns / panel->width;
     float *floors = memory_zeroed(ruler->columns, sizeof *floors);
     for (int layer = 0; layer < LAYER_COUNT; layer++) {
         const float *rates = stack->rates[layer];
@@ -182,25 +148,14 @@ static void paint_layers(struct panel *panel, const struct stack *stack, const s
                 continue;
             if (top > bottom)
                 panel_box(panel, INK_SERIES + layer, plot_column_x(panel, ruler, (double)left),
-                          bottom * pixel, plot_column_x(panel, ruler, (double)column), top * pixel);
+                          bottom * pixel, plot_column_x(panel, ruler, (double)column + lap),
+                          top * pixel);
             left = column;
             bottom = next_bottom;
             top = next_top;
         }
     }
     free(floors);
-}
-
-static char *limit_text(const struct limit *limit)
-{
-    static const char *const sources[] = {[EVIDENCE_NONE] = "assumed",
-                                          [EVIDENCE_TOPOLOGY] = "from the PCIe generation and width",
-                                          [EVIDENCE_TRACE] = "from rates in this trace",
-                                          [EVIDENCE_CALIBRATION] = "as calibrated"};
-    char *whose = limit->links > 1 ? text_format("limit of %zu links together", limit->links)
-                                   : text_format("link's limit");
-    text_append(&whose, ": %s, %s", text_rate(limit->rate).text, sources[limit->evidence]);
-    return whose;
 }
 
 static void draw_legend(struct figure *figure, const struct subject *subject,
@@ -235,12 +190,13 @@ static void draw_legend(struct figure *figure, const struct subject *subject,
 static void draw_stack(struct figure *figure, const struct scene *scene, size_t index,
                        const struct traffic_chart *chart, int route, double top_rate)
 {
-    const struct subject *subject = &scene->subjects[index];
+    const struct subject *subject = &scene->items[index];
     const struct stack *stack = &chart->stacks[route];
-    int64_t view_ns = spans_overlap_ns(&subject->timeline->window, subject->view.start_ns,
-                                       subject->view.end_ns);
+    int64_t view_ns =
+        spans_overlap_ns(&subject->timeline->window, subject->view.start_ns, subject->view.end_ns);
     char *detail = plot_view_text(subject);
-    text_append(&detail, "; %s on average", text_rate(stack->total_bytes / fmax(1, (double)view_ns)).text);
+    text_append(&detail, "; %s on average",
+                text_rate(stack->total_bytes / fmax(1, (double)view_ns)).text);
     plot_heading(figure, scene, subject, route_titles[route], detail);
     figure->y += figure_size(figure, 8, 0);
 
@@ -283,12 +239,12 @@ bool plot_bandwidth(struct figure *figure, const struct scene *scene)
     struct traffic_chart charts[MAX_SUBJECTS] = {0};
     bool lacks_sizes = false, drew = false;
     for (size_t i = 0; i < scene->count; i++) {
-        const struct subject *subject = &scene->subjects[i];
+        const struct subject *subject = &scene->items[i];
         choose_layers(&charts[i], subject);
         double layers = fmin((double)charts[i].lane_count + 1, LAYER_COUNT);
         double affordable = (double)(figure->max_boxes / scene->count) / ROUTE_COUNT / layers;
         charts[i].ruler = plot_ruler(
-            scene, subject, fmin(panel_width(figure) / figure_size(figure, 2, 1), affordable + 1));
+            scene, subject, fmin(panel_width(figure) / figure_size(figure, 3, 1), affordable + 1));
         measure_chart(&charts[i], subject);
         lacks_sizes |= (subject->timeline->catalog->lacks & LACKS_COPY_SIZES) != 0;
     }
@@ -299,7 +255,8 @@ bool plot_bandwidth(struct figure *figure, const struct scene *scene)
         drew |= top_rate > 0;
     }
     if (lacks_sizes)
-        figure_paragraph(figure, TYPE_BODY, "Bandwidth is unknown where a trace has no copy sizes.");
+        figure_paragraph(figure, TYPE_BODY,
+                         "Bandwidth is unknown where a trace has no copy sizes.");
     else if (!drew)
         figure_paragraph(figure, TYPE_BODY, "Bandwidth: no copy crossed a link in this view.");
     for (size_t i = 0; i < scene->count; i++)

@@ -91,7 +91,8 @@ static void draw_chart(struct figure *figure, const struct bar_chart *chart, str
         paint_bar(&panel, &chart->bars.items[i], bar_height * (double)i, bar_height);
     panel_end(&panel);
     if (count < chart->bars.count)
-        figure_paragraph(figure, TYPE_NOTE, "and %zu more in the report", chart->bars.count - count);
+        figure_paragraph(figure, TYPE_NOTE, "and %zu more in the report",
+                         chart->bars.count - count);
 }
 
 static bool draw_charts(struct figure *figure, const struct scene *scene, const char *title,
@@ -99,13 +100,13 @@ static bool draw_charts(struct figure *figure, const struct scene *scene, const 
 {
     struct bar_chart charts[MAX_SUBJECTS];
     for (size_t i = 0; i < scene->count; i++) {
-        charts[i] = measure(&scene->subjects[i]);
+        charts[i] = measure(&scene->items[i]);
         array_sort(&charts[i].bars, compare_bars);
     }
     struct axis x = choose_axis(figure, charts, scene->count);
     bool drew = false;
     for (size_t i = 0; i < scene->count; i++) {
-        plot_heading(figure, scene, &scene->subjects[i], title, charts[i].detail);
+        plot_heading(figure, scene, &scene->items[i], title, charts[i].detail);
         if (charts[i].bars.count)
             draw_chart(figure, &charts[i], x);
         else

@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "measure/bandwidth.h"
+#include "render/limit.h"
 #include "render/plot.h"
 
 static double mean_bytes(const struct size_class *class)
@@ -67,7 +68,7 @@ static void paint_calibration(struct panel *panel, const struct catalog *catalog
         if (!is_pinned_upload(entry) || (before && entry->gpu != before->gpu))
             continue;
         if (before)
-            panel_line(panel, INK_LIMIT, log2((double)before->bytes),
+            panel_line(panel, INK_CALIBRATED, log2((double)before->bytes),
                        log10((double)before->bytes / before->ns), log2((double)entry->bytes),
                        log10((double)entry->bytes / entry->ns));
         before = entry;
@@ -88,6 +89,48 @@ static bool is_free(const struct panel *panel, const stroke_list *taken, struct 
            box.y1 <= panel->top + panel->height;
 }
 
+/* Of the link that uploaded most: the points are rates of one link. */
+static struct limit find_limit(const struct timeline *timeline, const struct bandwidth *measure)
+{
+    const struct traffic *most = NULL;
+    array_each (traffic, &measure->traffic)
+        if (traffic->kind == OP_H2D && (!most || traffic->flow.bytes > most->flow.bytes))
+            most = traffic;
+    if (!most)
+        return (struct limit){0};
+    size_t gpus = timeline->catalog->gpus.count;
+    bool *used = memory_zeroed(gpus, sizeof *used);
+    used[most->gpu] = true;
+    struct links links;
+    links_measure(timeline, &links);
+    struct limit limit = limit_find(&links, used, gpus, DIRECTION_H2D);
+    links_free(&links);
+    free(used);
+    return limit;
+}
+
+static void paint_limit(struct panel *panel, const struct limit *limit, stroke_list *taken)
+{
+    struct figure *figure = panel->figure;
+    if (!(limit->rate > 0) || log10(limit->rate) > panel->y.to ||
+        log10(limit->rate) < panel->y.from)
+        return;
+    double y = log10(limit->rate);
+    panel_line(panel, INK_LIMIT, panel->x.from, y, panel->x.to, y);
+    array_push(taken, (struct stroke){panel->left, panel_y(panel, y), panel->left + panel->width,
+                                      panel_y(panel, y) + 0.01});
+    char *text = limit_text(limit);
+    double half_width = figure_text_width(figure, TYPE_SMALL, text) / 2;
+    double left = panel->left + figure_size(figure, 4, 0),
+           level = panel_y(panel, y) - figure_size(figure, 10, 1);
+    struct stroke box = around(left + half_width, level, half_width, figure_size(figure, 7, 0.5));
+    if (is_free(panel, taken, box)) {
+        figure_text(figure, TYPE_SMALL, left, level, ALIGN_LEFT, INFINITY, text);
+        array_push(taken, box);
+    }
+    free(text);
+}
+
 /* Beside its point, on the first side where it covers nothing. */
 static void label_point(struct panel *panel, const struct size_class *class, stroke_list *taken)
 {
@@ -99,22 +142,32 @@ static void label_point(struct panel *panel, const struct size_class *class, str
     double y = panel_y(panel, log10(flow_rate(&class->flow)));
     double half_width = figure_text_width(figure, TYPE_SMALL, text) / 2;
     double across = half_width + figure_size(figure, 11, 2), up = figure_size(figure, 19, 1.1);
-    const double sides[][2] = {{across, 0}, {-across, 0}, {0, -up}, {0, up}};
+    const double sides[][2] = {{across, 0},
+                               {-across, 0},
+                               {0, -up},
+                               {0, up},
+                               {-across + 4, up * 0.7},
+                               {-across + 4, -up * 0.7}};
     for (size_t i = 0; i < COUNT_OF(sides); i++) {
         struct stroke box =
             around(x + sides[i][0], y + sides[i][1], half_width, figure_size(figure, 7, 0.5));
         if (!is_free(panel, taken, box))
             continue;
         array_push(taken, box);
-        figure_text(figure, TYPE_SMALL, x + sides[i][0], y + sides[i][1], ALIGN_CENTER, INFINITY,
-                    text);
+        /* The width is a generous guess, so the text hugs the side that faces the point. */
+        enum align align = sides[i][0] > 0   ? ALIGN_LEFT
+                           : sides[i][0] < 0 ? ALIGN_RIGHT
+                                             : ALIGN_CENTER;
+        figure_text(figure, TYPE_SMALL, box.x0 + half_width * align, y + sides[i][1], align,
+                    INFINITY, text);
         break;
     }
     free(text);
 }
 
 /* A point's area grows with its share of the time spent copying, and the largest get labels. */
-static void paint_classes(struct panel *panel, const struct bandwidth *measure)
+static void paint_classes(struct panel *panel, const struct timeline *timeline,
+                          const struct bandwidth *measure)
 {
     double total_ns = 0;
     array_each (class, &measure->sizes)
@@ -129,8 +182,11 @@ static void paint_classes(struct panel *panel, const struct bandwidth *measure)
                     0.8 + 1.2 * sqrt((double)class->flow.busy_ns / total_ns));
         array_push(&taken, around(panel_x(panel, x), panel_y(panel, y), radius, radius));
     }
+    struct limit limit = find_limit(timeline, measure);
+    paint_limit(panel, &limit, &taken);
     array_each (class, &measure->sizes)
-        if (has_rate(class) && (double)class->flow.busy_ns >= 0.04 * total_ns)
+        if (has_rate(class) &&
+            (measure->sizes.count <= 8 || (double)class->flow.busy_ns >= 0.04 * total_ns))
             label_point(panel, class, &taken);
     array_free(&taken);
 }
@@ -139,19 +195,19 @@ bool plot_sizes(struct figure *figure, const struct scene *scene)
 {
     struct bandwidth measures[MAX_SUBJECTS];
     for (size_t i = 0; i < scene->count; i++)
-        bandwidth_measure(scene->subjects[i].timeline, &measures[i]);
+        bandwidth_measure(scene->items[i].timeline, &measures[i]);
     struct axis x, y;
     bool any = choose_axes(scene, measures, &x, &y);
     for (size_t i = 0; any && i < scene->count; i++) {
-        struct subject whole = scene->subjects[i];
+        struct subject whole = scene->items[i];
         whole.view = plot_whole_view(whole.timeline);
-        plot_heading(figure, scene, &scene->subjects[i], "Rate against copy size",
+        plot_heading(figure, scene, &scene->items[i], "Rate against copy size",
                      plot_view_text(&whole));
         figure->y += figure_size(figure, 8, 0);
         struct panel panel;
-        panel_begin(&panel, figure, figure_size(figure, scene->count > 1 ? 220 : 320, 14), x, y);
+        panel_begin(&panel, figure, figure_size(figure, scene->count > 1 ? 200 : 280, 14), x, y);
         paint_calibration(&panel, whole.timeline->catalog);
-        paint_classes(&panel, &measures[i]);
+        paint_classes(&panel, whole.timeline, &measures[i]);
         panel_end(&panel);
     }
     figure_ink_legend(figure);

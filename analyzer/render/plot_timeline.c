@@ -78,7 +78,8 @@ static void fill_strips(struct sheet *sheet)
     array_each (range, &timeline->ranges)
         if (rows_show_range(sheet->subject, range))
             add_event(sheet, rows->of_ranges[range->thread], INK_RANGE,
-                      (struct span){range->start_ns, range->end_ns}, range - timeline->ranges.items);
+                      (struct span){range->start_ns, range->end_ns},
+                      range - timeline->ranges.items);
     array_each (op, &timeline->ops)
         add_event(sheet, rows->of_ops[op->stream][engine_of(op)], ink_of_op(op),
                   (struct span){op->start_ns, op->end_ns}, op - timeline->ops.items);
@@ -117,10 +118,17 @@ static void label_bar(struct sheet *sheet, const struct row *row, const struct s
     struct panel *panel = &sheet->panel;
     char *label = record_label(sheet->subject->timeline, row->kind, box->record);
     double room = box->right - box->left - 4;
+    const struct op *op =
+        row->kind == ROW_OPS ? &sheet->subject->timeline->ops.items[box->record] : NULL;
+    if (op && op->kind != OP_KERNEL && op->bytes &&
+        figure_text_width(panel->figure, TYPE_SMALL, label) > room) {
+        free(label);
+        label = text_format("%s", text_bytes(op->bytes).text);
+    }
     if (figure_text_width(panel->figure, TYPE_SMALL, label) <= room || room >= 140)
         panel_box_label(panel, box->ink, plot_column_x(panel, &sheet->ruler, box->left),
-                        plot_column_x(panel, &sheet->ruler, box->right),
-                        row->top + row->height / 2, label);
+                        plot_column_x(panel, &sheet->ruler, box->right), row->top + row->height / 2,
+                        label);
     free(label);
 }
 
@@ -338,10 +346,10 @@ static bool draw_sheet(struct sheet *sheet, struct figure *figure, const struct 
 bool plot_timeline(struct figure *figure, const struct scene *scene)
 {
     struct sheet *sheets = memory_zeroed(scene->count, sizeof *sheets);
-    double height = scene->focus ? 200 : 480 / (double)scene->count;
+    double height = scene->focus ? 200 : scene->count > 1 ? 290 : 480;
     for (size_t i = 0; i < scene->count; i++) {
         struct sheet *sheet = &sheets[i];
-        sheet->subject = &scene->subjects[i];
+        sheet->subject = &scene->items[i];
         choose_findings(sheet, scene->focus);
         rows_plan(&sheet->rows, figure, sheet->subject, sheet->findings, sheet->finding_count,
                   height);
@@ -357,6 +365,7 @@ bool plot_timeline(struct figure *figure, const struct scene *scene)
     free(sheets);
     figure_ink_legend(figure);
     if (merged && !figure->is_text)
-        figure_note(figure, "Events too short to see are merged; a lower bar is a less busy stretch.");
+        figure_note(figure,
+                    "Events too short to see are merged; a lower bar is a less busy stretch.");
     return true;
 }

@@ -21,24 +21,24 @@ static const size_t MAX_RANGE_ROWS = 2;
 
 /* What has something in view. */
 struct census {
-    int64_t *thread_ns;      /* in calls; at least 1 for a thread with any */
+    int64_t *thread_ns; /* in calls; at least 1 for a thread with any */
     bool *thread_has_ranges;
     uint8_t *stream_engines; /* a bit for each */
     struct lane_census {
         uint32_t streams;
         uint8_t engines;
-    } *lanes;
+    } * lanes;
     size_t lane_count, stream_count;
 };
 
 enum engine engine_of(const struct op *op)
 {
     static const uint8_t by_kind[OP_KIND_COUNT] = {
-        [OP_KERNEL] = ENGINE_KERNEL,      [OP_H2D] = ENGINE_H2D,
-        [OP_D2H] = ENGINE_D2H,            [OP_D2D] = ENGINE_OTHER,
-        [OP_PEER] = ENGINE_OTHER,         [OP_H2H] = ENGINE_OTHER,
-        [OP_MEMSET] = ENGINE_OTHER,       [OP_MIGRATE_H2D] = ENGINE_H2D,
-        [OP_MIGRATE_D2H] = ENGINE_D2H,    [OP_MIGRATE_PEER] = ENGINE_OTHER,
+        [OP_KERNEL] = ENGINE_KERNEL,   [OP_H2D] = ENGINE_H2D,
+        [OP_D2H] = ENGINE_D2H,         [OP_D2D] = ENGINE_OTHER,
+        [OP_PEER] = ENGINE_OTHER,      [OP_H2H] = ENGINE_OTHER,
+        [OP_MEMSET] = ENGINE_OTHER,    [OP_MIGRATE_H2D] = ENGINE_H2D,
+        [OP_MIGRATE_D2H] = ENGINE_D2H, [OP_MIGRATE_PEER] = ENGINE_OTHER,
     };
     return by_kind[op->kind];
 }
@@ -152,7 +152,8 @@ static void plan_threads(struct rows *rows, const struct catalog *catalog,
     threads.count = all > limits->threads ? limits->threads / 2 : all;
     array_each (entry, &threads) {
         const struct thread *thread = &catalog->threads.items[entry->index];
-        *entry = (struct ranked){process_order(catalog, thread->process), thread->tid, entry->index};
+        *entry =
+            (struct ranked){process_order(catalog, thread->process), thread->tid, entry->index};
     }
     array_sort(&threads, compare_ranked);
     size_t range_rows = 0;
@@ -191,11 +192,13 @@ static void plan_engines(struct rows *rows, const struct ranked *streams,
 }
 
 /* `streams` are the lane's own. */
-static void plan_lane(struct rows *rows, const struct catalog *catalog, const struct ranked *streams,
-                      const struct lane_census *census, bool by_stream)
+static void plan_lane(struct rows *rows, const struct catalog *catalog,
+                      const struct ranked *streams, const struct lane_census *census,
+                      bool by_stream)
 {
     uint32_t lane = catalog->streams.items[streams->index].lane;
-    const char *gpu = catalog_text(catalog, catalog->gpus.items[catalog->lanes.items[lane].gpu].name);
+    const char *gpu =
+        catalog_text(catalog, catalog->gpus.items[catalog->lanes.items[lane].gpu].name);
     add_row(rows, ROW_HEADING, label_lane(catalog, lane));
     array_last(&rows->all)->detail =
         text_format("%s%s%u stream%s%s", gpu, *gpu ? ", " : "", census->streams,
@@ -283,6 +286,7 @@ static void stack_rows(struct rows *rows, const struct figure *figure, double he
         double pixels = row->kind == ROW_OPS ? op_height : heights[row->kind];
         if (row->kind == ROW_CALLS && call_rows > 6)
             pixels = 14;
+        row->strip.no_bars |= figure->is_text;
         row->top = rows->height;
         row->height = figure_size(figure, pixels, 1);
         rows->height += row->height;

@@ -34,8 +34,8 @@ enum engine {
 struct rows {
     ARRAY(struct row) all; /* from the top; the findings' come first */
     double height;
-    uint32_t *of_calls;  /* by thread */
-    uint32_t *of_ranges; /* by thread */
+    uint32_t *of_calls;               /* by thread */
+    uint32_t *of_ranges;              /* by thread */
     uint32_t (*of_ops)[ENGINE_COUNT]; /* by stream */
 };
 

@@ -135,7 +135,8 @@ static void draw_run(const struct strip *strip, const struct ruler *ruler, size_
     if (!(mix.total > 0))
         return;
     size_t from = left, to = right;
-    while (from > 0 && to - from <= MAX_TICK_COLUMNS && mix_between(strip, from - 1, from).total > 0)
+    while (from > 0 && to - from <= MAX_TICK_COLUMNS &&
+           mix_between(strip, from - 1, from).total > 0)
         from--;
     while (to < ruler->columns && to - from <= MAX_TICK_COLUMNS &&
            mix_between(strip, to, to + 1).total > 0)

@@ -28,10 +28,10 @@ typedef ARRAY(struct strip_box) strip_boxes;
 
 /* A zeroed strip is empty. */
 struct strip {
-    bool no_bars; /* for a row that many threads or lanes share */
+    bool no_bars; /* for a terminal, and a row that many threads or lanes share */
     strip_boxes bars;
-    float *filled[INK_COUNT];   /* per column; NULL for an ink with no merged events */
-    double reached[INK_COUNT];  /* where each ink's latest event ends, so overlaps count once */
+    float *filled[INK_COUNT];  /* per column; NULL for an ink with no merged events */
+    double reached[INK_COUNT]; /* where each ink's latest event ends, so overlaps count once */
 };
 
 struct ruler ruler_new(struct span view, double columns);
