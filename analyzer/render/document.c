@@ -36,6 +36,7 @@ static void table_free(struct table *table)
         if (table->columns[i % table->column_count].unit == UNIT_TEXT)
             free(table->cells.items[i].text);
     array_free(&table->cells);
+    free(table->storage);
     free(table);
 }
 

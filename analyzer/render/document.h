@@ -42,6 +42,7 @@ struct table {
     ARRAY(struct cell) cells; /* row after row */
     size_t shown_rows;        /* people see this many rows and a count of the rest; 0 for all */
     size_t unbuilt_rows;      /* further rows that were left out because nobody would see them */
+    void *storage;            /* freed with the table, for columns that cannot be static */
 };
 
 enum block_kind {

@@ -1,0 +1,71 @@
+#include "cli/form.h"
+
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/output.h"
+
+static const char *const extensions[] = {
+    [FORM_TEXT] = ".txt",
+    [FORM_MARKDOWN] = ".md",
+    [FORM_CSV] = ".csv",
+    [FORM_JSON] = ".json",
+};
+
+/* Standard output, a pipe or a device, whose name says nothing of the form. */
+static bool is_stream(const char *path)
+{
+    struct stat status;
+    return !path || strcmp(path, "-") == 0 ||
+           (stat(path, &status) == 0 && !S_ISREG(status.st_mode));
+}
+
+/* A Kineto trace is a .json file too, and must not be replaced by its own report. */
+static bool spares_inputs(const struct arguments *arguments, const char *path, struct error *err)
+{
+    struct stat output;
+    if (stat(path, &output) != 0)
+        return true;
+    array_each (argument, &arguments->given) {
+        struct stat input;
+        bool names_trace = !argument->name || strcmp(argument->name, "vs") == 0;
+        if (names_trace && stat(argument->value, &input) == 0 && input.st_dev == output.st_dev &&
+            input.st_ino == output.st_ino)
+            return error_set(err, "%s: this is the trace itself; give -o another name", path);
+    }
+    return true;
+}
+
+bool form_choose(const struct arguments *arguments, enum form *form, struct error *err)
+{
+    const char *path = arguments_value(arguments, "output");
+    bool json = arguments_value(arguments, "json");
+    *form = json ? FORM_JSON : FORM_TEXT;
+    for (size_t i = 0; i < COUNT_OF(extensions); i++) {
+        if (!output_has_extension(path, extensions[i]))
+            continue;
+        *form = (enum form)i;
+        if (json && *form != FORM_JSON)
+            return error_set(err, "%s: --json writes JSON; give -o a name ending in .json", path);
+        return spares_inputs(arguments, path, err);
+    }
+    if (is_stream(path))
+        return true;
+    char *known = NULL;
+    for (size_t i = 0; i < COUNT_OF(extensions); i++)
+        text_append(&known, " %s", extensions[i]);
+    error_format(err, "%s: -o takes a name that ends in one of%s", path, known);
+    free(known);
+    return false;
+}
+
+void form_write(enum form form, const struct document *document, const struct arguments *arguments,
+                FILE *file)
+{
+    if (form == FORM_MARKDOWN)
+        document_write_markdown(document, file);
+    else if (form == FORM_CSV)
+        document_write_csv(document, file);
+    else
+        document_write_text(document, arguments->color && file == stdout, file);
+}

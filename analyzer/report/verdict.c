@@ -1,0 +1,272 @@
+/* The top of a report (the verdict and the findings) and its last lines, on what was checked. */
+#include <math.h>
+#include <string.h>
+
+#include "report/sections.h"
+
+enum {
+    SCREEN_FINDINGS = 2, /* told in full */
+    LISTED_FINDINGS = 5, /* a line each */
+    NAMED_KINDS = 3,
+};
+
+/* The profiler's cost is worth a sentence from this share of the window. */
+#define NOTABLE_TRACING 0.05
+
+/* "before" for "runs/before.sqlite.gz", and "job" for "job/". */
+static char *trace_name(const char *path)
+{
+    static const char *const extensions[] = {".gz", ".sqlite", ".json", ".nvvp"};
+    size_t end = strlen(path);
+    while (end > 1 && path[end - 1] == '/')
+        end--;
+    size_t start = end;
+    while (start > 0 && path[start - 1] != '/')
+        start--;
+    for (size_t i = 0; i < COUNT_OF(extensions); i++) {
+        size_t length = strlen(extensions[i]);
+        if (end - start > length && strncmp(path + end - length, extensions[i], length) == 0)
+            end -= length;
+    }
+    return text_format("%.*s", (int)(end - start), path + start);
+}
+
+static void describe_window(const struct report *report, char **text)
+{
+    const struct selection *selection = &report->timeline->selection;
+    struct quantity wall = text_duration(report->timeline->wall_ns);
+    bool cropped = selection->from_ns > 0 || selection->to_ns < INT64_MAX;
+    if (selection->range)
+        text_append(text, ": %srange \"%s\" took %s", cropped ? "the selected part of " : "",
+                    selection->range, wall.text);
+    else
+        text_append(text, ": the %s took %s", cropped ? "selected part" : "run", wall.text);
+    if (report->gpus.count)
+        text_append(text, " on %zu GPU%s", report->gpus.count, text_plural(report->gpus.count));
+    if (report->totals.processes > 1)
+        text_append(text, " (%u processes)", report->totals.processes);
+}
+
+static bool ended_in_mid_work(const struct timeline *timeline)
+{
+    if (!catalog_is_complete(timeline->catalog))
+        array_each (op, &timeline->ops)
+            if (op->flags & OP_UNFINISHED)
+                return true;
+    return false;
+}
+
+static void describe_outcome(const struct report *report, char **text)
+{
+    const struct diagnosis *diagnosis = report->diagnosis;
+    size_t count = diagnosis->findings.count;
+    struct quantity saving = text_duration(diagnosis->all_fixes.likely_ns);
+    bool hung = ended_in_mid_work(report->timeline);
+    text_append(text, hung ? " and ended with GPU work still running." : ".");
+    if (count && diagnosis->trusted && diagnosis->all_fixes.likely_ns > 0) {
+        if (count == 1)
+            text_append(text, " One fix would save about %s.", saving.text);
+        else
+            text_append(text, " %zu fixes together would save about %s.", count, saving.text);
+    } else if (count) {
+        text_append(text, " %zu finding%s%s.", count, text_plural(count),
+                    diagnosis->trusted ? ", with no time to save" : ", not priced");
+    } else if (!report->gpus.count) {
+        text_append(text, " No GPU work was recorded.");
+    } else if (!diagnosis->trusted) {
+        text_append(text, " No fault found.");
+    } else if (!hung) {
+        text_append(text, " Nothing to fix%s.",
+                    catalog_is_complete(report->timeline->catalog) ? "" : " in what was recorded");
+    }
+}
+
+static void add_busy_line(struct report *report)
+{
+    const struct busy *total = &report->overlap.total;
+    int64_t gpus = (int64_t)report->gpus.count;
+    char *text = text_format("%skernels %s | copies %s | idle %s", gpus > 1 ? "Mean per GPU: " : "",
+                             text_duration((total->kernel_only_ns + total->both_ns) / gpus).text,
+                             text_duration((total->copy_only_ns + total->both_ns) / gpus).text,
+                             text_duration(total->idle_ns / gpus).text);
+    double hidden = busy_hidden_fraction(total);
+    if (!isnan(hidden))
+        text_append(&text, " | copies hidden behind kernels %s", text_percent(hidden).text);
+    document_add(&report->document, BLOCK_PARAGRAPH, "%s", text);
+    free(text);
+}
+
+/* Appends the largest kinds of time, while they are a twentieth of the phase or more. */
+static void name_largest(const int64_t *kinds_ns, int64_t total_ns, char **text)
+{
+    int64_t left_ns[PATH_KIND_COUNT];
+    memcpy(left_ns, kinds_ns, sizeof left_ns);
+    for (int named = 0; named < NAMED_KINDS; named++) {
+        int largest = 0;
+        for (int kind = 0; kind < PATH_KIND_COUNT; kind++)
+            largest = left_ns[kind] > left_ns[largest] ? kind : largest;
+        if (left_ns[largest] <= total_ns / 20)
+            return;
+        text_append(text, "%s %s %s", named ? "," : ":", path_kind_label(largest),
+                    text_duration(left_ns[largest]).text);
+        left_ns[largest] = 0;
+    }
+}
+
+static void add_bounds(struct report *report)
+{
+    const struct diagnosis *diagnosis = report->diagnosis;
+    const struct path *path = &diagnosis->path;
+    int64_t wall_ns = report->timeline->wall_ns;
+    int64_t startup_ns = report_phase_ns(report, PHASE_STARTUP);
+    int64_t work_ns = report_phase_ns(report, PHASE_WORK);
+    if (work_ns > 0)
+        document_add(
+            &report->document, BLOCK_PARAGRAPH, "The work is bound by %s: %s of its critical path.",
+            path_kind_label(diagnosis->bound),
+            text_percent((double)path->phase_ns[PHASE_WORK][diagnosis->bound] / (double)work_ns)
+                .text);
+    if (startup_ns > work_ns) {
+        char *parts = text_format("%s", "");
+        name_largest(path->phase_ns[PHASE_STARTUP], startup_ns, &parts);
+        document_add(&report->document, BLOCK_PARAGRAPH, "Start-up (%s) outweighs the work (%s)%s.",
+                     text_duration(startup_ns).text, text_duration(work_ns).text, parts);
+        free(parts);
+    }
+    if ((double)path->ns[PATH_TRACING] > NOTABLE_TRACING * (double)wall_ns)
+        document_add(&report->document, BLOCK_PARAGRAPH,
+                     "The profiler itself took %s. That is not the program's time, and no saving "
+                     "counts it.",
+                     text_duration(path->ns[PATH_TRACING]).text);
+}
+
+static void add_time_with_fixes(struct report *report)
+{
+    const struct saving *all = &report->diagnosis->all_fixes;
+    if (!report->diagnosis->findings.count || !report->diagnosis->trusted || all->likely_ns <= 0)
+        return;
+    document_add(&report->document, BLOCK_PARAGRAPH, "With %s it would take about %s (%s to %s).",
+                 report->diagnosis->findings.count == 1 ? "the fix" : "all fixes",
+                 text_duration(report_fixed_ns(report, all->likely_ns)).text,
+                 text_duration(report_fixed_ns(report, all->high_ns)).text,
+                 text_duration(report_fixed_ns(report, all->low_ns)).text);
+}
+
+int64_t report_fixed_ns(const struct report *report, int64_t saving_ns)
+{
+    int64_t untraced_ns = report->timeline->wall_ns - report->diagnosis->path.ns[PATH_TRACING];
+    return max_ns(0, untraced_ns - saving_ns);
+}
+
+void section_verdict(struct report *report)
+{
+    char *text = trace_name(report->options.trace);
+    describe_window(report, &text);
+    describe_outcome(report, &text);
+    document_add(&report->document, BLOCK_VERDICT, "%s", text);
+    free(text);
+    if (!report->gpus.count)
+        return;
+    if (report->options.extent != EXTENT_VERDICT)
+        add_busy_line(report);
+    add_bounds(report);
+    add_time_with_fixes(report);
+    if (!report->diagnosis->trusted)
+        document_add(&report->document, BLOCK_WARNING,
+                     "Savings are withheld, and a fault may be missed: with no change, the replay "
+                     "takes %s against the %s traced.",
+                     text_duration(report->diagnosis->replayed_ns).text,
+                     text_duration(report->timeline->wall_ns).text);
+}
+
+static void list_findings(struct report *report, size_t first)
+{
+    static const struct column columns[] = {
+        {"title", "finding", UNIT_TEXT},  {"cause", "cause", UNIT_TEXT},
+        {"phase", "phase", UNIT_TEXT},    {"saving_ns", "saves", UNIT_NS},
+        {"stall_ns", "stalled", UNIT_NS},
+    };
+    const struct diagnosis *diagnosis = report->diagnosis;
+    struct table *table = report_table(
+        report, NULL, first ? "More findings (--show findings tells each in full)" : NULL, columns);
+    table->shown_rows = LISTED_FINDINGS;
+    for (size_t i = first; i < diagnosis->findings.count; i++) {
+        const struct finding *finding = &diagnosis->findings.items[i];
+        bool saves = finding->priced && finding->saving.likely_ns > 0;
+        table_take_text(table, text_format("%zu. %s", i + 1, finding->title));
+        table_text(table, finding->cause);
+        table_text(table, phase_name(finding->phase));
+        table_integer_if(table, saves, finding->saving.likely_ns);
+        table_integer_if(table, !saves, finding->stall_ns);
+    }
+}
+
+void section_findings(struct report *report)
+{
+    const struct diagnosis *diagnosis = report->diagnosis;
+    size_t in_full = diagnosis->findings.count;
+    if (report->options.extent == EXTENT_VERDICT)
+        in_full = 0;
+    else if (report->options.extent == EXTENT_SCREEN && in_full > SCREEN_FINDINGS &&
+             !(report->options.sections & 1U << SECTION_FINDINGS))
+        in_full = SCREEN_FINDINGS;
+    for (size_t i = 0; i < in_full; i++)
+        document_add_finding(&report->document, &diagnosis->findings.items[i]);
+    list_findings(report, in_full);
+}
+
+bool report_blames(const struct diagnosis *diagnosis, const char *cause)
+{
+    array_each (finding, &diagnosis->findings) {
+        if (strcmp(finding->cause, cause) == 0)
+            return true;
+        array_each (alternative, &finding->alternatives)
+            if (strcmp(*alternative, cause) == 0)
+                return true;
+    }
+    return false;
+}
+
+static bool is_clean(const struct diagnosis *diagnosis, const char *cause)
+{
+    array_each (unchecked, &diagnosis->unchecked)
+        if (strcmp(unchecked->cause, cause) == 0)
+            return false;
+    return !report_blames(diagnosis, cause);
+}
+
+/* " a, b (one reason); c (another)" */
+static void name_unchecked(const struct diagnosis *diagnosis, char **text)
+{
+    const struct unchecked *all = diagnosis->unchecked.items;
+    for (size_t i = 0; i < diagnosis->unchecked.count; i++) {
+        size_t first = 0;
+        while (strcmp(all[first].reason, all[i].reason) != 0)
+            first++;
+        if (first < i)
+            continue;
+        for (size_t k = i; k < diagnosis->unchecked.count; k++)
+            if (strcmp(all[k].reason, all[i].reason) == 0)
+                text_append(text, "%s %s", k > i ? "," : i ? ";" : "", all[k].cause);
+        text_append(text, " (%s)", all[i].reason);
+    }
+}
+
+void section_checks(struct report *report)
+{
+    const struct diagnosis *diagnosis = report->diagnosis;
+    if (!report->gpus.count)
+        return;
+    size_t causes = 0;
+    size_t clean = 0;
+    for (; diagnosis_cause(causes); causes++)
+        clean += is_clean(diagnosis, diagnosis_cause(causes));
+    char *text = text_format("Checked and clean: %zu of %zu causes.", clean, causes);
+    if (diagnosis->unchecked.count) {
+        text_append(&text, " Not checked:");
+        name_unchecked(diagnosis, &text);
+        text_append(&text, ".");
+    }
+    document_add(&report->document, BLOCK_PARAGRAPH, "%s", text);
+    free(text);
+}
