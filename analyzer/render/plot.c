@@ -163,10 +163,8 @@ static void mark_end(struct panel *panel, const struct subject *subject, double 
 {
     struct figure *figure = panel->figure;
     panel_line(panel, INK_END, x, panel->y.from, x, panel->y.to);
-    double length_ns = (double)length_of(subject->view);
-    char *text = text_format("ends %s sooner, after %s",
-                             text_duration((int64_t)(panel->x.to - length_ns)).text,
-                             text_duration(length_of(subject->view)).text);
+    int64_t sooner_ns = (int64_t)panel->x.to - length_of(subject->view);
+    char *text = text_format("ends %s sooner", text_duration(sooner_ns).text);
     double left = panel_x(panel, x) + figure_size(figure, 10, 2);
     if (left + figure_text_width(figure, TYPE_BODY, text) <= panel->left + panel->width)
         figure_text(figure, TYPE_BODY, left,

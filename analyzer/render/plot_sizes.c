@@ -145,9 +145,7 @@ static void label_point(struct panel *panel, const struct size_class *class, str
     const double sides[][2] = {{across, 0},
                                {-across, 0},
                                {0, -up},
-                               {0, up},
-                               {-across + 4, up * 0.7},
-                               {-across + 4, -up * 0.7}};
+                               {0, up}};
     for (size_t i = 0; i < COUNT_OF(sides); i++) {
         struct stroke box =
             around(x + sides[i][0], y + sides[i][1], half_width, figure_size(figure, 7, 0.5));
@@ -165,10 +163,15 @@ static void label_point(struct panel *panel, const struct size_class *class, str
     free(text);
 }
 
-/* A point's area grows with its share of the time spent copying, and the largest get labels. */
-static void paint_classes(struct panel *panel, const struct timeline *timeline,
-                          const struct bandwidth *measure)
+static int longest_first(const void *left, const void *right)
 {
+    const struct size_class *a = left, *b = right;
+    return COMPARE(b->flow.busy_ns, a->flow.busy_ns);
+}
+
+/* A point's area grows with its share of the time spent copying, and the largest get labels. */
+static void paint_classes(struct panel *panel, const struct timeline *timeline, struct bandwidth *measure) {
+array_sort(&measure->sizes, longest_first);
     double total_ns = 0;
     array_each (class, &measure->sizes)
         total_ns += (double)class->flow.busy_ns;
@@ -179,7 +182,7 @@ static void paint_classes(struct panel *panel, const struct timeline *timeline,
         double x = log2(mean_bytes(class)), y = log10(flow_rate(&class->flow));
         double radius = figure_size(panel->figure, 9, 0.5);
         panel_point(panel, ink_of_class(class), x, y,
-                    0.8 + 1.2 * sqrt((double)class->flow.busy_ns / total_ns));
+                    1 + 1.1 * sqrt((double)class->flow.busy_ns / total_ns));
         array_push(&taken, around(panel_x(panel, x), panel_y(panel, y), radius, radius));
     }
     struct limit limit = find_limit(timeline, measure);
