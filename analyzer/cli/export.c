@@ -75,8 +75,8 @@ const struct command export_command = {
         "Writes any trace as JSON that ui.perfetto.dev opens: a track for each thread and stream, "
         "an arrow from each call to the work that it issued, bandwidth counters, the findings and "
         "the critical path.\n\n"
-        "A browser copes with about a gigabyte of JSON, or three million records. Select a range "
-        "or a time to export part of a larger trace.",
+        "Perfetto loads the whole file into the browser's memory, so for a trace of millions of "
+        "records, select a range or a time.",
     .options =
         (const struct command_option[]){
             {"output", 'o', "FILE", "where to write; gzipped if it ends in .gz, stdout for -",

@@ -25,17 +25,12 @@ struct span plot_whole_view(const struct timeline *timeline)
     return (struct span){window->items[0].start_ns, array_last(window)->end_ns};
 }
 
-static bool selects_time(const struct selection *selection)
-{
-    return selection->range || selection->from_ns > 0 || selection->to_ns < INT64_MAX;
-}
-
 static struct span default_view(const struct timeline *timeline)
 {
     struct span whole = plot_whole_view(timeline);
     struct span work = {max_ns(whole.start_ns, timeline->phases.work_start_ns),
                         min_ns(whole.end_ns, timeline->phases.work_end_ns)};
-    return selects_time(&timeline->selection) || work.start_ns >= work.end_ns ? whole : work;
+    return selection_narrows(&timeline->selection) || work.start_ns >= work.end_ns ? whole : work;
 }
 
 struct subject plot_subject(const char *name, const struct timeline *timeline,
@@ -62,7 +57,8 @@ char *plot_view_text(const struct subject *subject)
                            length.text, text_duration(timeline->wall_ns).text);
     if (timeline->selection.range)
         return text_format("range \"%s\", %s", timeline->selection.range, length.text);
-    return text_format("%s, %s", selects_time(&timeline->selection) ? "selection" : "whole trace",
+    return text_format("%s, %s",
+                       selection_narrows(&timeline->selection) ? "selection" : "whole trace",
                        length.text);
 }
 

@@ -242,7 +242,7 @@ bool plot_bandwidth(struct figure *figure, const struct scene *scene)
         const struct subject *subject = &scene->items[i];
         choose_layers(&charts[i], subject);
         double layers = fmin((double)charts[i].lane_count + 1, LAYER_COUNT);
-        double affordable = (double)(figure->max_boxes / scene->count) / ROUTE_COUNT / layers;
+        double affordable = (double)figure->max_boxes / (double)scene->count / ROUTE_COUNT / layers;
         charts[i].ruler = plot_ruler(
             scene, subject, fmin(panel_width(figure) / figure_size(figure, 3, 1), affordable + 1));
         measure_chart(&charts[i], subject);

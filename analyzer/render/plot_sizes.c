@@ -142,10 +142,7 @@ static void label_point(struct panel *panel, const struct size_class *class, str
     double y = panel_y(panel, log10(flow_rate(&class->flow)));
     double half_width = figure_text_width(figure, TYPE_SMALL, text) / 2;
     double across = half_width + figure_size(figure, 11, 2), up = figure_size(figure, 19, 1.1);
-    const double sides[][2] = {{across, 0},
-                               {-across, 0},
-                               {0, -up},
-                               {0, up}};
+    const double sides[][2] = {{across, 0}, {-across, 0}, {0, -up}, {0, up}};
     for (size_t i = 0; i < COUNT_OF(sides); i++) {
         struct stroke box =
             around(x + sides[i][0], y + sides[i][1], half_width, figure_size(figure, 7, 0.5));
@@ -170,8 +167,10 @@ static int longest_first(const void *left, const void *right)
 }
 
 /* A point's area grows with its share of the time spent copying, and the largest get labels. */
-static void paint_classes(struct panel *panel, const struct timeline *timeline, struct bandwidth *measure) {
-array_sort(&measure->sizes, longest_first);
+static void paint_classes(struct panel *panel, const struct timeline *timeline,
+                          struct bandwidth *measure)
+{
+    array_sort(&measure->sizes, longest_first);
     double total_ns = 0;
     array_each (class, &measure->sizes)
         total_ns += (double)class->flow.busy_ns;

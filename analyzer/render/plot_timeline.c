@@ -138,8 +138,8 @@ static void paint_row(struct sheet *sheet, const struct row *row, const strip_bo
     double height = row->height - 2 * padding(sheet, row);
     array_each (box, boxes) {
         /* Merged boxes overlap a little, or anti-aliasing would leave seams between them. */
-double lap = box->record == NONE ? figure_size(sheet->panel.figure, 0.4, 0) : 0;
-paint(sheet, box->ink, box->left, box->right + lap, bottom - box->top * height,
+        double lap = box->record == NONE ? figure_size(sheet->panel.figure, 0.4, 0) : 0;
+        paint(sheet, box->ink, box->left, box->right + lap, bottom - box->top * height,
               bottom - box->bottom * height);
         if (box->record != NONE && height >= MIN_LABELLED_HEIGHT &&
             box->right - box->left >= MIN_LABELLED_WIDTH)

@@ -43,9 +43,9 @@ void strip_add(struct strip *strip, const struct ruler *ruler, enum ink ink, int
                int64_t end_ns, uint32_t record)
 {
     double left = ruler_column(ruler, start_ns), right = ruler_column(ruler, end_ns);
-if (left >= (double)ruler->columns) /* an instant at the very end belongs to the last column */
- left = (double)ruler->columns - MIN_EVENT_COLUMNS;
-right += MIN_EVENT_COLUMNS;
+    if (left >= (double)ruler->columns) /* an instant at the very end belongs to the last column */
+        left = (double)ruler->columns - MIN_EVENT_COLUMNS;
+    right += MIN_EVENT_COLUMNS;
     if (right <= strip->reached[ink])
         return;
     if (left < strip->reached[ink])

@@ -48,9 +48,11 @@ static void a_wide_event_keeps_its_edges_and_its_record(void **state)
     strip_add(&bench.strip, &bench.ruler, INK_KERNEL, -5000, 10500, 42);
     strip_draw(&bench.strip, &bench.ruler, 1, false, &bench.boxes);
     assert_int_equal(bench.boxes.count, 1);
-    assert_float_equal(bench.boxes.items[0].left, 0, 1e-6);
-    assert_float_equal(bench.boxes.items[0].right, 10.5, 1e-6);
-    assert_int_equal(bench.boxes.items[0].record, 42);
+    array_each (box, &bench.boxes) {
+        assert_float_equal(box->left, 0, 1e-6);
+        assert_float_equal(box->right, 10.5, 1e-6);
+        assert_int_equal(box->record, 42);
+    }
     bench_free(&bench);
 }
 
