@@ -187,12 +187,12 @@ static void put_table(const struct page *page, const struct table *table)
     grid_free(&grid);
 }
 
-/* Remarks stay with what they follow; everything else stands apart. */
+/* The lines under a verdict stay with it, and warnings stay together; all else stands apart. */
 static bool needs_blank_line(enum block_kind before, enum block_kind kind)
 {
-    if (kind == BLOCK_PARAGRAPH)
-        return before == BLOCK_FINDING || before == BLOCK_WARNING || before == BLOCK_TABLE;
-    return kind != BLOCK_WARNING || (before != BLOCK_WARNING && before != BLOCK_VERDICT);
+    if (before == BLOCK_VERDICT)
+        return kind != BLOCK_PARAGRAPH && kind != BLOCK_WARNING;
+    return kind != BLOCK_WARNING || before != BLOCK_WARNING;
 }
 
 void document_write_text(const struct document *document, bool color, FILE *file)
@@ -205,7 +205,8 @@ void document_write_text(const struct document *document, bool color, FILE *file
             continue;
         if (before && needs_blank_line(before->kind, block->kind))
             fputc('\n', file);
-        before = block;
+        if (!before || before->kind != BLOCK_VERDICT || needs_blank_line(before->kind, block->kind))
+            before = block;
         if (block->kind == BLOCK_FINDING)
             put_finding(&page, block->finding, ++findings);
         else if (block->kind == BLOCK_TABLE)

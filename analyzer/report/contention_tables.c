@@ -17,18 +17,16 @@ struct stretch {
 static void add_upstreams(struct report *report)
 {
     static const struct column columns[] = {
-        {"port", "port", UNIT_COUNT},    {"direction", "direction", UNIT_TEXT},
-        {"gpu_ids", "GPUs", UNIT_TEXT},  {"gbps", "rate", UNIT_RATE},
-        {"known_from", NULL, UNIT_TEXT}, {"how", "known from", UNIT_TEXT},
-    };
-    static const char *const sources[] = {
-        [EVIDENCE_TOPOLOGY] = "the recorded topology",
-        [EVIDENCE_TRACE] = "inferred from rates that fall together",
-        [EVIDENCE_CALIBRATION] = "calibration",
+        {"port", "port", UNIT_COUNT},
+        {"direction", "direction", UNIT_TEXT},
+        {"gpu_ids", "GPUs", UNIT_TEXT},
+        {"gbps", "rate", UNIT_RATE},
+        {"known_from", "known from", UNIT_TEXT},
     };
     const struct catalog *catalog = report->timeline->catalog;
     const struct links *links = model_links(report->diagnosis->model);
     struct table *table = report_table(report, "upstreams", "Shared upstream ports", columns);
+    bool inferred = false;
     for (uint32_t port = 0; port < links->upstreams.count; port++) {
         const struct upstream *upstream = &links->upstreams.items[port];
         char *ids = NULL;
@@ -40,8 +38,11 @@ static void add_upstreams(struct report *report)
         table_take_text(table, ids);
         table_real(table, upstream->rate > 0 ? upstream->rate : NAN);
         table_text(table, report_evidence_name(upstream->evidence));
-        table_text(table, sources[upstream->evidence]);
+        inferred |= upstream->evidence == EVIDENCE_TRACE;
     }
+    if (inferred)
+        document_add(&report->document, BLOCK_PARAGRAPH,
+                     "A port known from the trace is inferred from rates that fall together.");
     if (!links->upstreams.count && report->gpus.count > 1)
         document_add(&report->document, BLOCK_PARAGRAPH,
                      "Nothing in the trace shows that GPUs share an upstream port.");

@@ -1,4 +1,6 @@
 /* --show startup: what came before each process's and each lane's first useful operation. */
+#include <string.h>
+
 #include "measure/startup.h"
 #include "report/sections.h"
 #include "timeline/labels.h"
@@ -7,10 +9,18 @@ static void table_owner(struct table *table, const struct catalog *catalog,
                         const struct start *start)
 {
     table_text(table, start->lane == NONE ? "process" : "lane");
-    if (start->lane == NONE)
+    if (start->lane == NONE) {
         table_process(table, catalog, start->process);
-    else
-        table_lane(table, catalog, start->lane);
+        return;
+    }
+    size_t label_at = table->cells.count;
+    table_lane(table, catalog, start->lane);
+    /* The row may stand for its process too, so it names it. */
+    char **label = &table->cells.items[label_at].text;
+    char *process = label_process(catalog, start->process);
+    if (catalog->processes.count > 1 && !strstr(*label, process))
+        text_append(label, " %s", process);
+    free(process);
 }
 
 static void table_split(struct table *table, const struct catalog *catalog,
@@ -53,12 +63,43 @@ static void table_names(struct table *table, const struct timeline *timeline,
     table_integer_if(table, wait->ns, wait->ns);
 }
 
-static const struct start *start_of_lane(const struct startup *startup, uint32_t lane)
+static bool same_split(const struct start *a, const struct start *b)
 {
-    array_each (start, &startup->lanes)
-        if (start->lane == lane)
-            return start;
-    return NULL;
+    return a->op == b->op && memcmp(a->ns, b->ns, sizeof a->ns) == 0;
+}
+
+static const struct start *find_start(const struct start *starts, size_t count, uint32_t process,
+                                      uint32_t lane)
+{
+    for (size_t i = 0; i < count; i++)
+        if (starts[i].process == process && starts[i].lane == lane)
+            return &starts[i];
+    abort(); /* every lane that had work has a start, and so has its process */
+}
+
+/* Each process before its first lane; for people, only if its row would say something more. */
+static void add_rows(const struct report *report, struct table *split, struct table *names)
+{
+    const struct timeline *timeline = report->timeline;
+    const struct catalog *catalog = timeline->catalog;
+    struct startup startup;
+    startup_measure(report->diagnosis->model, &startup);
+    bool *listed = memory_zeroed(catalog->processes.count, sizeof *listed);
+    array_each (lane, &report->lanes) {
+        uint32_t process = catalog->lanes.items[*lane].process;
+        const struct start *rows[] = {
+            find_start(startup.processes.items, startup.processes.count, process, NONE),
+            find_start(startup.lanes.items, startup.lanes.count, process, *lane),
+        };
+        bool repeats = report->options.extent != EXTENT_DATA && same_split(rows[0], rows[1]);
+        for (size_t i = listed[process] || repeats; i < COUNT_OF(rows); i++) {
+            table_split(split, catalog, rows[i]);
+            table_names(names, timeline, rows[i]);
+        }
+        listed[process] = true;
+    }
+    free(listed);
+    startup_free(&startup);
 }
 
 void section_startup(struct report *report)
@@ -81,9 +122,6 @@ void section_startup(struct report *report)
         {"waited_for", "longest wait", UNIT_TEXT},
         {"waited_ns", "took", UNIT_NS},
     };
-    const struct timeline *timeline = report->timeline;
-    struct startup startup;
-    startup_measure(report->diagnosis->model, &startup);
     struct table *split =
         report_table(report, "startup", "Time to the first kernel (or, with none, the first copy)",
                      split_columns);
@@ -91,21 +129,12 @@ void section_startup(struct report *report)
         report_table(report, "startup_details",
                      "Time to any GPU work, and what stood out before that kernel", name_columns);
     split->shown_rows = names->shown_rows = 2 * SHOWN_ROWS;
-    array_each (start, &startup.processes) {
-        table_split(split, timeline->catalog, start);
-        table_names(names, timeline, start);
-    }
-    array_each (lane, &report->lanes) {
-        const struct start *start = start_of_lane(&startup, *lane);
-        table_split(split, timeline->catalog, start);
-        table_names(names, timeline, start);
-    }
-    startup_free(&startup);
+    add_rows(report, split, names);
     if (report->lanes.count)
         document_add(&report->document, BLOCK_PARAGRAPH,
                      "A process's row counts stalls on several threads once; a lane's follows the "
                      "thread that fed it.%s",
-                     timeline->catalog->lacks & LACKS_STARTUP
+                     report->timeline->catalog->lacks & LACKS_STARTUP
                          ? " Recording began after CUDA had started, so this is not the program's "
                            "whole start-up."
                          : "");
