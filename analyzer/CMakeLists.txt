@@ -19,6 +19,18 @@ target_link_libraries(analyzer PUBLIC
   Threads::Threads
   m)
 
+# The schema is compiled in, as a list of bytes.
+set(schema_bytes "")
+foreach(name tables views)
+  set(file ${PROJECT_SOURCE_DIR}/schema/${name}.sql)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
+  file(READ ${file} hex HEX)
+  string(REGEX REPLACE "(..)" "0x\\1," bytes "${hex}")
+  string(APPEND schema_bytes "${bytes}")
+endforeach()
+file(CONFIGURE OUTPUT schema.inc CONTENT "${schema_bytes}\n")
+target_include_directories(analyzer PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+
 add_executable(cutline cli/main.c)
 target_link_libraries(cutline PRIVATE analyzer)
 install(TARGETS cutline RUNTIME DESTINATION bin)

@@ -26,7 +26,7 @@ struct worker {
 
 struct database {
     struct worker workers[MAX_WORKERS];
-    char *uri;
+    const char *path;
     int64_t size;
     size_t threads;
     struct progress *progress;
@@ -78,10 +78,35 @@ static void end_rows(sqlite3_context *context)
     sqlite3_result_null(context);
 }
 
-static int connect(const struct database *database, struct worker *worker)
+/* Counting allocations would make all threads share one lock. */
+static void configure_sqlite(void)
 {
-    int flags = SQLITE_OPEN_READONLY | SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX;
-    int status = sqlite3_open_v2(database->uri, &worker->connection, flags, NULL);
+    sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
+}
+
+int database_connect(const char *path, bool writable, sqlite3 **connection)
+{
+    static pthread_once_t configured = PTHREAD_ONCE_INIT;
+    pthread_once(&configured, configure_sqlite);
+    /* Escaping every byte keeps ":memory:", "file:x" and "a?b" plain file names. */
+    sqlite3_str *text = sqlite3_str_new(NULL);
+    sqlite3_str_appendall(text, *path == '/' ? "file:" : "file:./");
+    for (const char *at = path; *at; at++)
+        sqlite3_str_appendf(text, "%%%02x", (unsigned char)*at);
+    sqlite3_str_appendall(text, writable ? "" : "?immutable=1");
+    char *uri = sqlite3_str_finish(text);
+    if (!uri)
+        memory_exhausted();
+    int access = writable ? SQLITE_OPEN_READWRITE : SQLITE_OPEN_READONLY;
+    int status =
+        sqlite3_open_v2(uri, connection, access | SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX, NULL);
+    sqlite3_free(uri);
+    return status;
+}
+
+static int connect_worker(const struct database *database, struct worker *worker)
+{
+    int status = database_connect(database->path, false, &worker->connection);
     if (status != SQLITE_OK)
         return status;
     sqlite3_limit(worker->connection, SQLITE_LIMIT_LENGTH, MAX_VALUE_BYTES);
@@ -104,38 +129,16 @@ static bool unreadable(int status, struct error *err)
     return error_set(err, "the database is corrupt or cut off (%s)", sqlite3_errstr(status));
 }
 
-/* Counting allocations would make all threads share one lock. */
-static void configure_sqlite(void)
-{
-    sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
-}
-
-static char *immutable_uri(const char *path)
-{
-    sqlite3_str *uri = sqlite3_str_new(NULL);
-    sqlite3_str_appendall(uri, *path == '/' ? "file:" : "file:./");
-    for (const char *at = path; *at; at++)
-        sqlite3_str_appendf(uri, "%%%02x", (unsigned char)*at);
-    sqlite3_str_appendall(uri, "?immutable=1");
-    char *text = sqlite3_str_finish(uri);
-    if (!text)
-        memory_exhausted();
-    return text;
-}
-
 bool database_open(const char *path, size_t threads, struct progress *progress,
                    struct database **out, struct error *err)
 {
-    static pthread_once_t configured = PTHREAD_ONCE_INIT;
-    pthread_once(&configured, configure_sqlite);
     struct database *database = aligned_alloc(_Alignof(struct database), sizeof *database);
     if (!database)
         memory_exhausted();
-    *database =
-        (struct database){.uri = immutable_uri(path), .threads = threads, .progress = progress};
+    *database = (struct database){.path = path, .threads = threads, .progress = progress};
     struct stat file;
     database->size = stat(path, &file) == 0 ? file.st_size : 0;
-    int status = connect(database, &database->workers[0]);
+    int status = connect_worker(database, &database->workers[0]);
     *out = status == SQLITE_OK ? database : NULL;
     if (!*out)
         database_close(database);
@@ -151,14 +154,13 @@ void database_close(struct database *database)
         array_free(&database->workers[i].cells);
         array_free(&database->workers[i].text);
     }
-    sqlite3_free(database->uri);
     free(database);
 }
 
 void database_recover(const char *path)
 {
     sqlite3 *connection;
-    if (sqlite3_open_v2(path, &connection, SQLITE_OPEN_READWRITE, NULL) == SQLITE_OK)
+    if (database_connect(path, true, &connection) == SQLITE_OK)
         sqlite3_exec(connection,
                      "PRAGMA locking_mode = EXCLUSIVE; SELECT 1 FROM sqlite_master;"
                      "PRAGMA journal_mode = DELETE",
@@ -233,7 +235,7 @@ static void decode_chunk(void *context, size_t worker_index, size_t chunk)
     struct worker *worker = &job->database->workers[worker_index];
     worker->cells.count = worker->text.count = 0;
     worker->text_columns = job->text_columns;
-    worker->status = worker->connection ? SQLITE_OK : connect(job->database, worker);
+    worker->status = worker->connection ? SQLITE_OK : connect_worker(job->database, worker);
     if (worker->status == SQLITE_OK && !worker->statement)
         worker->status =
             sqlite3_prepare_v2(worker->connection, job->sql, -1, &worker->statement, NULL);

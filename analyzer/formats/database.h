@@ -28,6 +28,10 @@ struct scan {
 
 struct database;
 
+/* A connection for one thread at a time. Returns an SQLite status; close it either way. Unless
+ * `writable`, the file is neither locked nor changed. */
+int database_connect(const char *path, bool writable, sqlite3 **connection);
+
 /* Never writes to the file, nor locks it. Borrows `path`. */
 bool database_open(const char *path, size_t threads, struct progress *progress,
                    struct database **out, struct error *err);

@@ -5,6 +5,9 @@
 #include "base/map.h"
 #include "timeline/timeline.h"
 
+/* catalog->epoch_ns where records hold Unix times; 0 itself would mean unknown. */
+#define UNIX_EPOCH_NS 1
+
 /* An API function, worked out once from its name. */
 struct function {
     uint32_t name;
@@ -39,12 +42,6 @@ struct op foreign_op(enum op_kind kind, int64_t start_ns, int64_t end_ns, uint32
 enum op_kind foreign_copy_kind(int64_t copy_kind);
 enum memory_kind foreign_memory_kind(int64_t memory_kind);
 enum stream_kind foreign_stream_kind(int64_t stream_flag);
-
-/* The index of a GPU as a peer copy holds it. */
-static inline uint16_t foreign_peer(uint32_t gpu)
-{
-    return gpu < NO_PEER ? gpu : NO_PEER;
-}
 
 /* Whether a trace whose lowest correlation id is this saw CUDA start. Ids count a process's calls
  * from 1, and tools leave out the runtime's first few hundred. */

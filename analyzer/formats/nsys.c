@@ -127,8 +127,8 @@ static void read_copy(void *context, const union cell *row)
     op.dst_memory = memory_kind_of(row[DST_KIND]);
     if ((kind == OP_PEER || kind == OP_MIGRATE_PEER) && row[SRC_DEVICE].number >= 0 &&
         row[DST_DEVICE].number >= 0) {
-        op.src_gpu = foreign_peer(nsys_gpu(nsys->ids, process, row[SRC_DEVICE].number));
-        op.dst_gpu = foreign_peer(nsys_gpu(nsys->ids, process, row[DST_DEVICE].number));
+        op.src_gpu = op_peer(nsys_gpu(nsys->ids, process, row[SRC_DEVICE].number));
+        op.dst_gpu = op_peer(nsys_gpu(nsys->ids, process, row[DST_DEVICE].number));
     }
     nsys->sink->op(nsys->sink, &op);
 }

@@ -89,10 +89,9 @@ static void read_export_setting(void *context, const union cell *row)
         ids->catalog->tool = catalog_name(ids->catalog, tool);
         free(tool);
     } else if (strcmp(name, "EXPORT_CONFIG_TIME_SHIFT") == 0 && ids->catalog->epoch_ns) {
-        /* What --ts-normalize and --ts-shift added. The records' time 0 is that much earlier, and
-         * if that is the Unix epoch itself, 1 ns stands for it because 0 means unknown. */
+        /* What --ts-normalize and --ts-shift added to every time. */
         int64_t shift_ns = max_ns(strtoll(value, NULL, 10), ids->catalog->epoch_ns - INT64_MAX);
-        ids->catalog->epoch_ns = max_ns(ids->catalog->epoch_ns - shift_ns, 1);
+        ids->catalog->epoch_ns = max_ns(ids->catalog->epoch_ns - shift_ns, UNIX_EPOCH_NS);
     }
 }
 

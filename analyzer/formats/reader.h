@@ -1,11 +1,11 @@
-/* What a reader is given, and the readers. A new format is one file, and a row in trace.c. */
+/* What a reader is given, and the readers. A new format is one file, and a row in file.c. */
 #ifndef CUTLINE_READER_H
 #define CUTLINE_READER_H
 
 #include <zlib.h>
 
 #include "base/progress.h"
-#include "timeline/timeline.h"
+#include "formats/trace.h"
 
 #define MAX_UNPACKED_BYTES (INT64_C(256) << 30)
 /* Real traces shrink 5 to 30 times under gzip, and a run of one byte about 1000 times. */
@@ -15,23 +15,37 @@ struct database;
 
 /* One input: a file, gzipped or not, or a folder. */
 struct source {
+    /* Set by the caller, who zeroes the rest: */
     const char *path;
-    bool is_folder;
+    size_t threads;                    /* how many its reader may use */
+    struct progress *progress;         /* may be NULL */
+    const struct selection *selection; /* if set, a reader may skip what this does not need */
+    const path_list *files;            /* if set, the only ones to read of a folder */
+    bool catalog_only;                 /* a reader may skip all records */
+
+    bool is_folder, is_regular;
+    bool is_foreign;           /* reading failed because it is no trace at all */
     int64_t size;              /* as stored */
     char head[512];            /* the first unpacked bytes, then zeros */
-    gzFile stream;             /* for source_read(); NULL for a folder */
     size_t head_size, head_at; /* how much of the head there is, and how much was handed out */
+    gzFile stream;             /* for source_read(); NULL for a folder */
     struct database *database; /* NULL unless the file is SQLite */
     char *scratch;             /* a temporary folder, made on demand */
     char *scratch_files[3];
-
-    size_t threads;            /* how many its reader may use */
-    struct progress *progress; /* may be NULL */
 };
 
-/* Set `path`, `threads` and `progress`, and zero the rest. Close the source either way. */
+/* Reads the head. Close the source either way. */
 bool source_open(struct source *source, struct error *err);
 void source_close(struct source *source);
+
+/* Emits its records through whichever reader recognizes it, to a sink whose catalog is empty. */
+bool source_emit(struct source *source, struct sink *sink, struct error *err);
+
+/* Whether other programs can open `path` as it is: it is neither gzipped nor a pipe. */
+bool source_is_plain(const struct source *source);
+
+bool source_is_sqlite(const struct source *source);
+bool source_open_database(struct source *source, struct error *err);
 
 /* Reads the next unpacked bytes. At the end, or where the file was cut off, *count is 0. */
 bool source_read(struct source *source, void *buffer, size_t size, size_t *count,
@@ -46,6 +60,11 @@ struct reader {
     bool (*read)(struct source *source, struct sink *sink, struct error *err);
 };
 
+extern const struct reader stored_reader;
 extern const struct reader nsys_reader;
+extern const struct reader nsys_report_reader;
+
+/* For a folder that no reader recognizes: its files, as the ranks of one job. */
+bool folder_emit(struct source *source, struct sink *sink, struct error *err);
 
 #endif

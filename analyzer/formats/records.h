@@ -103,6 +103,12 @@ struct op {
     uint16_t src_gpu, dst_gpu;              /* of peer copies and peer migrations; else NO_PEER */
 };
 
+/* A GPU's index, as src_gpu and dst_gpu hold it. */
+static inline uint16_t op_peer(uint32_t gpu)
+{
+    return gpu < NO_PEER ? gpu : NO_PEER;
+}
+
 enum range_kind {
     RANGE_USER,     /* an NVTX range or profiler annotation */
     RANGE_OPERATOR, /* a framework's operator */

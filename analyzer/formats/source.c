@@ -133,14 +133,24 @@ static bool copy_journal(struct source *source, const char *suffix, bool *found,
     return ok;
 }
 
-static bool open_database(struct source *source, bool is_regular, struct error *err)
+bool source_is_plain(const struct source *source)
+{
+    return source->is_regular && gzdirect(source->stream);
+}
+
+bool source_is_sqlite(const struct source *source)
+{
+    return strcmp(source->head, "SQLite format 3") == 0;
+}
+
+bool source_open_database(struct source *source, struct error *err)
 {
     bool has_journal = false;
     if (!copy_journal(source, "-journal", &has_journal, err) ||
         !copy_journal(source, "-wal", &has_journal, err))
         return false;
     const char *path = source->path;
-    if (has_journal || !is_regular || !gzdirect(source->stream)) {
+    if (has_journal || !source_is_plain(source)) {
         path = source_scratch_file(source, "trace", err);
         if (!path || !unpack(source, path, err))
             return false;
@@ -157,13 +167,8 @@ bool source_open(struct source *source, struct error *err)
         return error_set(err, "cannot open: %s", strerror(errno));
     source->size = status.st_size;
     source->is_folder = S_ISDIR(status.st_mode);
-    if (source->is_folder)
-        return true;
-    if (!open_stream(source, err))
-        return false;
-    if (strcmp(source->head, "SQLite format 3") == 0)
-        return open_database(source, S_ISREG(status.st_mode), err);
-    return true;
+    source->is_regular = S_ISREG(status.st_mode);
+    return source->is_folder || open_stream(source, err);
 }
 
 static void remove_temporary(char *path)

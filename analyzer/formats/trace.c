@@ -1,33 +1,74 @@
-/* Finds the reader for a file, by its content. */
 #include "formats/trace.h"
 
 #include "base/parallel.h"
 #include "formats/reader.h"
+#include "timeline/merge.h"
 
-static const struct reader *const readers[] = {
-    &nsys_reader,
-};
-
-static bool read_source(struct source *source, struct sink *sink, struct error *err)
+static bool has_a_story(const struct timeline *timeline)
 {
-    for (size_t i = 0; i < COUNT_OF(readers); i++)
-        if (readers[i]->recognizes(source))
-            return readers[i]->read(source, sink, err);
-    return error_set(err, "not a trace that cutline can read");
+    array_each (process, &timeline->catalog->processes)
+        if (process->unrecorded)
+            return true;
+    return timeline->ops.count || !catalog_is_complete(timeline->catalog);
+}
+
+static bool no_gpu_work(const struct timeline *timeline, struct error *err)
+{
+    const struct catalog *catalog = timeline->catalog;
+    error_format(err, "the trace holds no GPU work: no kernel, copy or memset");
+    if (catalog->notes.count == 0)
+        return false;
+    const struct note *note = array_last(&catalog->notes);
+    struct error cause = *err;
+    return error_set(err, "%s (%s%s)", cause.message,
+                     note->kind == NOTE_SKIPPED ? "records were skipped: " : "",
+                     catalog_text(catalog, note->text));
+}
+
+/* Without a selection, leaves the timeline unfinished. */
+static bool load(const struct trace_run *run, const struct selection *selection,
+                 struct timeline **out, struct error *err)
+{
+    struct progress *progress = progress_start("reading the trace");
+    struct source source = {.path = run->path,
+                            .threads = parallel_cores(),
+                            .progress = progress,
+                            .selection = selection,
+                            .files = run->files.count ? &run->files : NULL};
+    struct timeline *timeline = timeline_new();
+    bool ok = source_open(&source, err) && source_emit(&source, timeline_sink(timeline), err);
+    source_close(&source);
+    progress_update(progress, "putting the records in order", -1);
+    ok = ok && timeline_tidy(timeline, err) &&
+         (has_a_story(timeline) || no_gpu_work(timeline, err)) &&
+         (!selection || timeline_finish(timeline, selection, err));
+    progress_stop(progress);
+    *out = ok ? timeline : NULL;
+    if (!ok)
+        timeline_free(timeline);
+    return ok || error_context(err, "%s", run->path);
+}
+
+bool trace_open_run(const struct trace_run *run, const struct selection *selection,
+                    struct timeline **out, struct error *err)
+{
+    return load(run, selection, out, err);
 }
 
 bool trace_open(const char *path, const struct selection *selection, struct timeline **out,
                 struct error *err)
 {
-    struct progress *progress = progress_start("reading the trace");
-    struct source source = {.path = path, .threads = parallel_cores(), .progress = progress};
-    struct timeline *timeline = timeline_new();
-    bool ok = source_open(&source, err) && read_source(&source, timeline_sink(timeline), err);
-    source_close(&source);
-    ok = ok && timeline_finish(timeline, selection, err);
+    return load(&(struct trace_run){.path = (char *)path}, selection, out, err);
+}
+
+bool trace_emit(const char *path, struct sink *sink, struct error *err)
+{
+    struct timeline *timeline;
+    if (!load(&(struct trace_run){.path = (char *)path}, NULL, &timeline, err))
+        return false;
+    struct progress *progress = progress_start("writing the records");
+    timeline_emit(timeline, 0, sink);
     progress_stop(progress);
-    *out = ok ? timeline : NULL;
-    if (!ok)
-        timeline_free(timeline);
-    return ok || error_context(err, "%s", path);
+    timeline_free(timeline);
+    return true;
 }

@@ -10,6 +10,22 @@ struct span {
     int64_t start_ns, end_ns;
 };
 
+/* What span_widen() starts from. */
+#define SPAN_NOTHING ((struct span){INT64_MAX, INT64_MIN})
+
+static inline void span_widen(struct span *span, int64_t start_ns, int64_t end_ns)
+{
+    *span = (struct span){min_ns(span->start_ns, start_ns), max_ns(span->end_ns, end_ns)};
+}
+
+/* False if the times are both zero, reversed, or so large that sums of them could overflow. */
+static inline bool span_is_timed(struct span span)
+{
+    const int64_t limit_ns = (INT64_C(1) << 62) - (INT64_C(1) << 56);
+    return (span.start_ns || span.end_ns) && -limit_ns <= span.start_ns &&
+           span.start_ns <= span.end_ns && span.end_ns <= limit_ns;
+}
+
 /* Released with array_free(). */
 typedef ARRAY(struct span) span_set;
 

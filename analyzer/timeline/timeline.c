@@ -9,6 +9,7 @@
 struct collector {
     struct timeline timeline;
     struct sink sink;
+    bool is_tidy;
 };
 
 static struct timeline *timeline_of(struct sink *sink)
@@ -110,7 +111,7 @@ static int compare_ranges(const void *left, const void *right)
 
 static bool is_possible(int64_t start_ns, int64_t end_ns, struct span bounds)
 {
-    return (start_ns || end_ns) && bounds.start_ns <= start_ns && start_ns <= end_ns &&
+    return span_is_timed((struct span){start_ns, end_ns}) && bounds.start_ns <= start_ns &&
            end_ns <= bounds.end_ns;
 }
 
@@ -120,17 +121,21 @@ static struct span possible_times(const struct timeline *timeline)
     enum {
         SAMPLES = 64
     };
-    const struct span any = {-(INT64_C(1) << 62), INT64_C(1) << 62};
     ARRAY(int64_t) ends = {0};
     for (size_t i = 0; i < timeline->calls.count; i += timeline->calls.count / SAMPLES + 1) {
         const struct call *call = &timeline->calls.items[i];
-        if (is_possible(call->start_ns, call->end_ns, any))
+        if (span_is_timed((struct span){call->start_ns, call->end_ns}))
             array_push(&ends, call->end_ns);
     }
     for (size_t i = 0; i < timeline->ops.count; i += timeline->ops.count / SAMPLES + 1) {
         const struct op *op = &timeline->ops.items[i];
-        if (is_possible(op->start_ns, op->end_ns, any))
+        if (span_is_timed((struct span){op->start_ns, op->end_ns}))
             array_push(&ends, op->end_ns);
+    }
+    for (size_t i = 0; i < timeline->ranges.count && ends.count == 0; i++) {
+        const struct range *range = &timeline->ranges.items[i];
+        if (span_is_timed((struct span){range->start_ns, range->end_ns}))
+            array_push(&ends, range->end_ns);
     }
     array_sort_by_key(&ends, NULL);
     int64_t median_ns = ends.count ? ends.items[(ends.count - 1) / 2] : 0;
@@ -153,22 +158,16 @@ static void drop_impossible(struct timeline *timeline)
             note->start_ns = note->end_ns = 0;
 }
 
-static void widen(struct span *span, int64_t start_ns, int64_t end_ns)
+struct span timeline_extent(const struct timeline *timeline)
 {
-    *span = (struct span){min_ns(span->start_ns, start_ns), max_ns(span->end_ns, end_ns)};
-}
-
-/* From the program's first record to its last. The profiler's own start and exit are left out. */
-static struct span extent_of(const struct timeline *timeline)
-{
-    struct span extent = {INT64_MAX, INT64_MIN};
+    struct span extent = SPAN_NOTHING;
     array_each (call, &timeline->calls)
-        widen(&extent, call->start_ns, call->end_ns);
+        span_widen(&extent, call->start_ns, call->end_ns);
     array_each (op, &timeline->ops)
-        widen(&extent, op->start_ns, op->end_ns);
+        span_widen(&extent, op->start_ns, op->end_ns);
     array_each (range, &timeline->ranges)
         if (range->kind != RANGE_TRACING)
-            widen(&extent, range->start_ns, range->end_ns);
+            span_widen(&extent, range->start_ns, range->end_ns);
     return extent.start_ns <= extent.end_ns ? extent : (struct span){0, 0};
 }
 
@@ -191,6 +190,7 @@ static void move_to_zero(struct timeline *timeline, struct span extent)
             timeline->ranges.items[kept++] = *range;
     }
     timeline->ranges.count = kept;
+    array_sort_by_key(&timeline->ranges, compare_ranges); /* those that were cut to start at 0 */
     struct catalog *catalog = timeline->catalog;
     array_each (note, &catalog->notes)
         if (note->start_ns || note->end_ns) {
@@ -201,18 +201,26 @@ static void move_to_zero(struct timeline *timeline, struct span extent)
         catalog->epoch_ns = 0;
 }
 
-bool timeline_finish(struct timeline *timeline, const struct selection *selection,
-                     struct error *err)
+bool timeline_tidy(struct timeline *timeline, struct error *err)
 {
     if (timeline->calls.count + timeline->ops.count + timeline->ranges.count > MAX_RECORDS)
         return error_set(err, "more than %d million records, which is the limit",
                          MAX_RECORDS / 1000000);
     drop_impossible(timeline);
-    struct span extent = extent_of(timeline);
-    move_to_zero(timeline, extent);
     array_sort_by_key(&timeline->calls, compare_calls);
     array_sort_by_key(&timeline->ops, compare_ops);
     array_sort_by_key(&timeline->ranges, compare_ranges);
+    ((struct collector *)timeline)->is_tidy = true;
+    return true;
+}
+
+bool timeline_finish(struct timeline *timeline, const struct selection *selection,
+                     struct error *err)
+{
+    if (!((struct collector *)timeline)->is_tidy && !timeline_tidy(timeline, err))
+        return false;
+    struct span extent = timeline_extent(timeline);
+    move_to_zero(timeline, extent);
     timeline_link(timeline);
     timeline->phases = phases_find(timeline);
     return timeline_crop(timeline, selection, extent.end_ns - extent.start_ns, err);

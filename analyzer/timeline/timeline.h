@@ -53,6 +53,13 @@ struct timeline {
 struct timeline *timeline_new(void);
 struct sink *timeline_sink(struct timeline *timeline);
 
+/* The first half of timeline_finish(), for records that are only passed on: counts and drops
+ * those with impossible times, and sorts the rest. No record may follow. */
+bool timeline_tidy(struct timeline *timeline, struct error *err);
+
+/* From the program's first record to its last: the profiler's own start and exit are left out. */
+struct span timeline_extent(const struct timeline *timeline);
+
 /* Sorts and links the records, counts and drops those with impossible times, finds the phases and
  * crops. Fails if the selection matches nothing. */
 bool timeline_finish(struct timeline *timeline, const struct selection *selection,

@@ -1,0 +1,40 @@
+/* The table of readers, and how a file finds its own: by content. */
+#include <string.h>
+
+#include "formats/reader.h"
+
+static const struct reader *const readers[] = {
+    &stored_reader,
+    &nsys_reader,
+    &nsys_report_reader,
+};
+
+static bool not_a_trace(struct source *source, struct error *err)
+{
+    source->is_foreign = true;
+    if (source->head_size == 0)
+        return error_set(err, "the file is empty");
+    if (source->database)
+        return error_set(err, "this database is not a trace of cutline, Nsight Systems or nvprof");
+    if (memcmp(source->head,
+               "\xfd"
+               "7zXZ",
+               5) == 0 ||
+        memcmp(source->head, "\x28\xb5\x2f\xfd", 4) == 0 ||
+        memcmp(source->head, "PK\3\4", 4) == 0 || strncmp(source->head + 257, "ustar", 5) == 0)
+        return error_set(
+            err, "it is an archive, or is compressed with other than gzip; unpack it first");
+    return error_set(
+        err,
+        "not a trace; cutline reads its own, Nsight Systems', nvprof's and the PyTorch profiler's");
+}
+
+bool source_emit(struct source *source, struct sink *sink, struct error *err)
+{
+    if (source_is_sqlite(source) && !source_open_database(source, err))
+        return false;
+    for (size_t i = 0; i < COUNT_OF(readers); i++)
+        if (readers[i]->recognizes(source))
+            return readers[i]->read(source, sink, err);
+    return source->is_folder ? folder_emit(source, sink, err) : not_a_trace(source, err);
+}

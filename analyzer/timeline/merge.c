@@ -1,0 +1,179 @@
+#include "timeline/merge.h"
+
+/* For each entry of the one catalog, its index in the other. */
+struct indexes {
+    uint32_t *names, *processes, *threads, *gpus, *lanes, *streams, *shapes, *sites;
+};
+
+static uint32_t *new_indexes(size_t count)
+{
+    return memory_resize(NULL, count, sizeof(uint32_t));
+}
+
+static uint32_t moved(const uint32_t *indexes, uint32_t index)
+{
+    return index == NONE ? NONE : indexes[index];
+}
+
+static void merge_hosts(struct catalog *into, const struct catalog *from, struct indexes *to)
+{
+    to->processes = new_indexes(from->processes.count);
+    for (size_t i = 0; i < from->processes.count; i++) {
+        struct process process = from->processes.items[i];
+        process.host = moved(to->names, process.host);
+        process.name = moved(to->names, process.name);
+        to->processes[i] = catalog_add_process(into, process.host, process.pid);
+        into->processes.items[to->processes[i]] = process;
+    }
+    to->threads = new_indexes(from->threads.count);
+    for (size_t i = 0; i < from->threads.count; i++) {
+        const struct thread *thread = &from->threads.items[i];
+        to->threads[i] = catalog_thread(into, to->processes[thread->process], thread->tid);
+        into->threads.items[to->threads[i]].name = moved(to->names, thread->name);
+    }
+}
+
+static void merge_gpus(struct catalog *into, const struct catalog *from, struct indexes *to)
+{
+    size_t known = into->gpus.count;
+    to->gpus = new_indexes(from->gpus.count);
+    for (size_t i = 0; i < from->gpus.count; i++) {
+        struct gpu gpu = from->gpus.items[i];
+        uint32_t *names[] = {&gpu.host, &gpu.name, &gpu.uuid, &gpu.bus_id, &gpu.upstream};
+        for (size_t n = 0; n < COUNT_OF(names); n++)
+            *names[n] = moved(to->names, *names[n]);
+        to->gpus[i] = gpu.uuid == NONE ? catalog_add_gpu(into, gpu.host, gpu.id)
+                                       : catalog_gpu(into, gpu.host, gpu.uuid, gpu.id);
+        gpu.id = into->gpus.items[to->gpus[i]].id;
+        if (to->gpus[i] >= known)
+            into->gpus.items[to->gpus[i]] = gpu;
+    }
+    array_each (entry, &from->machine_profile) {
+        struct calibration calibration = *entry;
+        calibration.gpu = moved(to->gpus, entry->gpu);
+        calibration.other_gpu = moved(to->gpus, entry->other_gpu);
+        bool is_new = calibration.gpu >= known ||
+                      (calibration.other_gpu != NONE && calibration.other_gpu >= known);
+        if (is_new)
+            array_push(&into->machine_profile, calibration);
+    }
+}
+
+static void merge_streams(struct catalog *into, const struct catalog *from, struct indexes *to)
+{
+    to->lanes = new_indexes(from->lanes.count);
+    for (size_t i = 0; i < from->lanes.count; i++) {
+        const struct lane *lane = &from->lanes.items[i];
+        to->lanes[i] =
+            catalog_lane(into, to->processes[lane->process], to->gpus[lane->gpu], lane->context_id);
+    }
+    to->streams = new_indexes(from->streams.count);
+    for (size_t i = 0; i < from->streams.count; i++) {
+        struct stream stream = from->streams.items[i];
+        stream.lane = to->lanes[stream.lane];
+        stream.name = moved(to->names, stream.name);
+        to->streams[i] = catalog_stream(into, stream.lane, stream.stream_id);
+        into->streams.items[to->streams[i]] = stream;
+    }
+}
+
+static void merge_code(struct catalog *into, const struct catalog *from, struct indexes *to)
+{
+    to->shapes = new_indexes(from->shapes.count);
+    for (size_t i = 0; i < from->shapes.count; i++)
+        to->shapes[i] = catalog_shape(into, &from->shapes.items[i]);
+    to->sites = new_indexes(from->sites.count);
+    for (size_t i = 0; i < from->sites.count; i++) {
+        struct site site = from->sites.items[i];
+        site.function = moved(to->names, site.function);
+        site.file = moved(to->names, site.file);
+        to->sites[i] = catalog_site(into, &site);
+    }
+}
+
+static void merge_notes(struct catalog *into, const struct catalog *from, const struct indexes *to,
+                        int64_t shift_ns)
+{
+    array_each (note, &from->notes) {
+        uint32_t process = moved(to->processes, note->process);
+        if (note->start_ns || note->end_ns)
+            array_push(&into->notes,
+                       (struct note){note->kind, moved(to->names, note->text), process, note->count,
+                                     note->start_ns + shift_ns, note->end_ns + shift_ns});
+        else
+            catalog_note(into, note->kind, process, note->count, catalog_text(from, note->text));
+    }
+}
+
+static struct indexes merge(struct catalog *into, const struct catalog *from, int64_t shift_ns)
+{
+    bool is_first = into->names.count == 0;
+    struct indexes to = {.names = new_indexes(from->names.count)};
+    for (size_t i = 0; i < from->names.count; i++)
+        to.names[i] = catalog_name(into, from->names.items[i]);
+    merge_hosts(into, from, &to);
+    merge_gpus(into, from, &to);
+    merge_streams(into, from, &to);
+    merge_code(into, from, &to);
+    merge_notes(into, from, &to, shift_ns);
+    into->lacks |= from->lacks;
+    if (is_first) {
+        into->tool = moved(to.names, from->tool);
+        into->run_id = moved(to.names, from->run_id);
+        into->origin = from->origin;
+        into->epoch_ns = from->epoch_ns;
+    }
+    return to;
+}
+
+static void free_indexes(struct indexes *to)
+{
+    uint32_t *all[] = {to->names, to->processes, to->threads, to->gpus,
+                       to->lanes, to->streams,   to->shapes,  to->sites};
+    for (size_t i = 0; i < COUNT_OF(all); i++)
+        free(all[i]);
+}
+
+void catalog_merge(struct catalog *into, const struct catalog *from)
+{
+    struct indexes to = merge(into, from, 0);
+    free_indexes(&to);
+}
+
+static void emit_op(struct op op, const struct indexes *to, int64_t shift_ns, struct sink *sink)
+{
+    op.start_ns += shift_ns;
+    op.end_ns += shift_ns;
+    op.stream = to->streams[op.stream];
+    if (op.kind == OP_KERNEL) {
+        op.name = moved(to->names, op.name);
+        op.shape = moved(to->shapes, op.shape);
+    }
+    op.src_gpu = op.src_gpu == NO_PEER ? NO_PEER : op_peer(to->gpus[op.src_gpu]);
+    op.dst_gpu = op.dst_gpu == NO_PEER ? NO_PEER : op_peer(to->gpus[op.dst_gpu]);
+    sink->op(sink, &op);
+}
+
+void timeline_emit(const struct timeline *timeline, int64_t shift_ns, struct sink *sink)
+{
+    struct indexes to = merge(sink->catalog, timeline->catalog, shift_ns);
+    array_each (call, &timeline->calls)
+        sink->call(sink, &(struct call){call->start_ns + shift_ns, call->end_ns + shift_ns,
+                                        moved(to.names, call->name), to.threads[call->thread],
+                                        call->correlation, call->flags, call->kind});
+    array_each (op, &timeline->ops)
+        emit_op(*op, &to, shift_ns, sink);
+    array_each (range, &timeline->ranges)
+        sink->range(sink, &(struct range){range->start_ns + shift_ns, range->end_ns + shift_ns,
+                                          moved(to.names, range->name), to.threads[range->thread],
+                                          range->kind});
+    array_each (entry, &timeline->details) {
+        struct call_detail detail = *entry;
+        detail.process = to.processes[detail.process];
+        detail.stream = moved(to.streams, detail.stream);
+        detail.lane = moved(to.lanes, detail.lane);
+        detail.site = moved(to.sites, detail.site);
+        sink->detail(sink, &detail);
+    }
+    free_indexes(&to);
+}
