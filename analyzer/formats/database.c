@@ -9,10 +9,10 @@
 
 #include "base/parallel.h"
 #include "base/text.h"
+#include "formats/limits.h"
 
 enum {
-    CHUNK_ROWS = 4096,
-    MAX_VALUE_BYTES = 16 << 20
+    CHUNK_ROWS = 4096
 };
 
 struct worker {

@@ -2,11 +2,10 @@
 #include <string.h>
 
 #include "formats/reader.h"
+#include "timeline/merge.h"
 
 static const struct reader *const readers[] = {
-    &stored_reader,
-    &nsys_reader,
-    &nsys_report_reader,
+    &stored_reader, &nsys_reader, &nsys_report_reader, &nvprof_reader, &kineto_reader,
 };
 
 static bool not_a_trace(struct source *source, struct error *err)
@@ -29,7 +28,7 @@ static bool not_a_trace(struct source *source, struct error *err)
         "not a trace; cutline reads its own, Nsight Systems', nvprof's and the PyTorch profiler's");
 }
 
-bool source_emit(struct source *source, struct sink *sink, struct error *err)
+static bool emit(struct source *source, struct sink *sink, struct error *err)
 {
     if (source_is_sqlite(source) && !source_open_database(source, err))
         return false;
@@ -37,4 +36,14 @@ bool source_emit(struct source *source, struct sink *sink, struct error *err)
         if (readers[i]->recognizes(source))
             return readers[i]->read(source, sink, err);
     return source->is_folder ? folder_emit(source, sink, err) : not_a_trace(source, err);
+}
+
+bool source_load(struct source *source, struct timeline *timeline, struct error *err)
+{
+    if (!emit(source, timeline_sink(timeline), err))
+        return false;
+    progress_update(source->progress, "putting the records in order", -1);
+    if (source->is_unordered)
+        timeline_renumber(timeline);
+    return timeline_tidy(timeline, err);
 }

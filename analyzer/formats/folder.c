@@ -31,6 +31,7 @@ struct job {
     char *run_key;             /* NULL until a file was merged */
     struct span extent;        /* of the files merged */
     const char *doubt;         /* why their clocks may differ */
+    bool has_gaps;             /* one of them overlaps none before it */
     ARRAY(const char *) empty; /* names of files */
     struct error *err;
 };
@@ -104,11 +105,9 @@ static void read_rank(void *context, size_t worker, size_t index)
     timeline_free(rank->timeline);
     free(rank->run_key);
     rank->timeline = timeline_new();
-    rank->ok = source_open(&source, &rank->err) &&
-               source_emit(&source, timeline_sink(rank->timeline), &rank->err) &&
-               timeline_tidy(rank->timeline, &rank->err);
-    rank->extent = timeline_extent(rank->timeline);
-    rank->run_key = run_key_of(&source, rank->timeline->catalog);
+    rank->ok = source_open(&source, &rank->err) && source_load(&source, rank->timeline, &rank->err);
+    rank->extent = rank->ok ? timeline_extent(rank->timeline) : SPAN_NOTHING;
+    rank->run_key = rank->ok ? run_key_of(&source, rank->timeline->catalog) : NULL;
     rank->is_foreign = source.is_foreign;
     rank->is_empty = source.head_size == 0;
     source_close(&source);
@@ -132,6 +131,7 @@ static int64_t line_up(struct job *job, const struct rank *rank)
         job->doubt = "the files' clocks cannot be lined up, so each is shown from its own start";
         return job->extent.start_ns - rank->extent.start_ns;
     }
+    job->has_gaps |= late_ns > 0 || early_ns > 0;
     return epoch_ns - job_epoch_ns;
 }
 
@@ -191,6 +191,10 @@ static void add_notes(struct job *job)
     array_each (process, &catalog->processes)
         if (!job->doubt && process->host != catalog->processes.items[0].host)
             job->doubt = "the ranks ran on several hosts, whose clocks agree only roughly";
+    if (job->has_gaps)
+        catalog_note(catalog, NOTE_INFO, NONE, 0,
+                     "some of the files do not overlap in time; if they are separate runs, open "
+                     "them one at a time");
     if (job->doubt) {
         catalog->lacks |= LACKS_COMMON_CLOCK;
         catalog_note(catalog, NOTE_INFO, NONE, 0, job->doubt);
@@ -228,8 +232,8 @@ static char *peek_run_key(const char *path)
     struct error ignored; /* opening the run will report it */
     char *key = NULL;
     if (source_open(&source, &ignored) && stored_reader.recognizes(&source)) {
-        source_emit(&source, timeline_sink(timeline), &ignored);
-        key = run_key_of(&source, timeline->catalog);
+        bool ok = source_load(&source, timeline, &ignored);
+        key = ok ? run_key_of(&source, timeline->catalog) : text_format("file %s", path);
     }
     source_close(&source);
     timeline_free(timeline);

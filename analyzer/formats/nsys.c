@@ -6,8 +6,6 @@
 #include "formats/nsys_ids.h"
 #include "formats/reader.h"
 
-#define ACTIVITY "CUPTI_ACTIVITY_KIND_"
-
 /* Tables of GPU work and of waits are read with these columns first. */
 #define WHERE_COLUMNS "globalPid! deviceId contextId streamId! correlationId "
 #define OP_COLUMNS WHERE_COLUMNS "start! end! graphNodeId "
@@ -28,7 +26,7 @@ struct nsys {
     struct nsys_ids *ids;
     struct functions functions;
     uint32_t lowest_correlation;
-    bool saw_startup, knows_streams, knows_events, has_graphs, has_migrations, has_managed;
+    bool saw_startup, knows_streams, knows_events, has_graphs, has_migrations;
 };
 
 static uint32_t lane_of(struct nsys *nsys, const union cell *row)
@@ -54,24 +52,12 @@ static void read_kernel(void *context, const union cell *row)
 {
     enum {
         NAME = OP_COLUMN_COUNT,
-        GRID,
-        BLOCK = GRID + 3,
-        STATIC = BLOCK + 3,
-        DYNAMIC,
-        REGISTERS
+        SHAPE
     };
     struct nsys *nsys = context;
     struct op op = op_of(nsys, OP_KERNEL, row);
-    struct shape shape = {
-        .shared_bytes = (uint32_t)cell_or(row[STATIC], 0) + (uint32_t)cell_or(row[DYNAMIC], 0),
-        .registers = cell_or(row[REGISTERS], 0),
-    };
-    for (int i = 0; i < 3; i++) {
-        shape.grid[i] = cell_or(row[GRID + i], 0);
-        shape.block[i] = cell_or(row[BLOCK + i], 0);
-    }
     op.name = nsys_name(nsys->ids, row[NAME].number);
-    op.shape = catalog_shape(nsys->sink->catalog, &shape);
+    op.shape = foreign_shape(nsys->sink->catalog, row + SHAPE);
     nsys->sink->op(nsys->sink, &op);
 }
 
@@ -109,7 +95,7 @@ static void read_copy(void *context, const union cell *row)
     struct nsys *nsys = context;
     enum op_kind kind = foreign_copy_kind(row[KIND].number);
     if (kind == OP_KIND_COUNT) {
-        catalog_note(nsys->sink->catalog, NOTE_SKIPPED, NONE, 1, "they are copies of unknown kind");
+        foreign_skip_copy(nsys->sink->catalog);
         return;
     }
     uint32_t process = nsys_process(nsys->ids, row[PID].number);
@@ -164,11 +150,9 @@ static void read_call(void *context, const union cell *row)
     if (row[CLASS].number == CLASS_BACKTRACE)
         return;
     const struct function *function = functions_find(&nsys->functions, row[NAME].number);
-    if (!function) {
-        const char *name = nsys_text(nsys->ids, row[NAME].number);
-        nsys->has_managed |= strstr(name, "Managed") != NULL;
-        function = functions_add(&nsys->functions, nsys->sink->catalog, row[NAME].number, name);
-    }
+    if (!function)
+        function = functions_add(&nsys->functions, nsys->sink->catalog, row[NAME].number,
+                                 nsys_text(nsys->ids, row[NAME].number));
     const struct call call = {
         .start_ns = row[CALL_START].number,
         .end_ns = row[CALL_END].number,
@@ -244,22 +228,6 @@ static void read_nvtx(void *context, const union cell *row)
     nsys->sink->range(nsys->sink, &range);
 }
 
-/* False for time that may well be the program's own: its dlopen, or a cause that is not named. */
-static bool overhead_kind(const char *name, enum range_kind *kind)
-{
-    if (strncmp(name, "dl", 2) == 0 || strcmp(name, "Unknown") == 0 || !*name)
-        return false;
-    if (strstr(name, "JIT") || strcasestr(name, "compiler"))
-        *kind = RANGE_JIT;
-    else if (strcasestr(name, "module loading") || strcasestr(name, "function loading"))
-        *kind = RANGE_MODULE_LOAD;
-    else if (strcasestr(name, "command buffer full"))
-        *kind = RANGE_QUEUE_FULL;
-    else
-        *kind = RANGE_TRACING;
-    return true;
-}
-
 static void read_overhead(void *context, const union cell *row)
 {
     enum {
@@ -273,7 +241,7 @@ static void read_overhead(void *context, const union cell *row)
     struct range range = {.start_ns = row[RANGE_START].number, .end_ns = row[RANGE_END].number};
     nsys->saw_startup |= strstr(name, "on cuInit finished") != NULL;
     /* Launchers such as mpirun have overhead too, but are no part of the trace. */
-    if (!overhead_kind(name, &range.kind) || !nsys_has_process(nsys->ids, row[TID].number))
+    if (!foreign_overhead_kind(name, &range.kind) || !nsys_has_process(nsys->ids, row[TID].number))
         return;
     range.name = nsys_name(nsys->ids, row[NAME].number);
     range.thread = nsys_thread(nsys->ids, row[TID].number);
@@ -283,15 +251,11 @@ static void read_overhead(void *context, const union cell *row)
 static void say_what_is_missing(const struct nsys *nsys)
 {
     struct catalog *catalog = nsys->sink->catalog;
-    catalog->lacks |= LACKS_SITES;
-    catalog->lacks |= functions_lack(&nsys->functions, nsys->knows_streams, nsys->knows_events);
+    foreign_say_lacks(catalog, &nsys->functions, nsys->knows_streams, nsys->knows_events);
     if (!nsys->saw_startup && !foreign_saw_startup(nsys->lowest_correlation))
         catalog->lacks |= LACKS_STARTUP;
-    if (nsys->has_managed && !nsys->has_migrations)
+    if (!nsys->has_migrations && (nsys->functions.has_managed || catalog->lacks & LACKS_STARTUP))
         catalog->lacks |= LACKS_MIGRATIONS;
-    array_each (stream, &catalog->streams)
-        if (stream->kind == STREAM_UNKNOWN && stream->stream_id != NONE)
-            catalog->lacks |= LACKS_STREAM_KINDS;
     if (nsys->has_graphs)
         catalog_note(catalog, NOTE_INFO, NONE, 0,
                      "CUDA graphs were recorded whole; to see their kernels and copies, record "
@@ -304,9 +268,7 @@ static bool read_export(struct source *source, struct sink *sink, struct error *
     static const struct scan scans[] = {
         {ACTIVITY "RUNTIME", "start! end! globalTid! correlationId nameId! eventClass returnValue",
          read_call},
-        {ACTIVITY "KERNEL",
-         OP_COLUMNS "demangledName|mangledName|shortName! gridX gridY gridZ blockX blockY blockZ "
-                    "staticSharedMemory dynamicSharedMemory registersPerThread",
+        {ACTIVITY "KERNEL", OP_COLUMNS "demangledName|mangledName|shortName! " SHAPE_COLUMNS,
          read_kernel},
         {ACTIVITY "GRAPH_TRACE", OP_COLUMNS, read_graph},
         {ACTIVITY "MEMSET", OP_COLUMNS "bytes! memKind", read_memset},

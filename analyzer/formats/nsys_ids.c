@@ -286,11 +286,7 @@ uint32_t nsys_gpu(struct nsys_ids *ids, uint32_t process, uint32_t device_id)
     index = catalog_gpu(catalog, ids->host, described ? described->uuid : NONE, (int32_t)device_id);
     struct gpu *gpu = &catalog->gpus.items[index];
     if (described) {
-        gpu->name = described->name;
-        gpu->bus_id = described->bus_id;
-        gpu->sm_count = described->sm_count;
-        gpu->threads_per_sm = described->threads_per_sm;
-        gpu->memory_bytes = described->memory_bytes;
+        foreign_describe_gpu(gpu, described);
     } else if (index < count) {
         catalog_note(catalog, NOTE_INFO, NONE, 0,
                      "the trace does not identify its GPUs, so processes that use the same device "

@@ -5,11 +5,8 @@
 #include <zlib.h>
 
 #include "base/progress.h"
+#include "formats/limits.h"
 #include "formats/trace.h"
-
-#define MAX_UNPACKED_BYTES (INT64_C(256) << 30)
-/* Real traces shrink 5 to 30 times under gzip, and a run of one byte about 1000 times. */
-#define MAX_PACKING_RATIO 500
 
 struct database;
 
@@ -25,6 +22,7 @@ struct source {
 
     bool is_folder, is_regular;
     bool is_foreign;           /* reading failed because it is no trace at all */
+    bool is_unordered;         /* set by a reader whose records may have been shuffled */
     int64_t size;              /* as stored */
     char head[512];            /* the first unpacked bytes, then zeros */
     size_t head_size, head_at; /* how much of the head there is, and how much was handed out */
@@ -38,8 +36,8 @@ struct source {
 bool source_open(struct source *source, struct error *err);
 void source_close(struct source *source);
 
-/* Emits its records through whichever reader recognizes it, to a sink whose catalog is empty. */
-bool source_emit(struct source *source, struct sink *sink, struct error *err);
+/* Fills a new timeline through whichever reader recognizes the source, and tidies it. */
+bool source_load(struct source *source, struct timeline *timeline, struct error *err);
 
 /* Whether other programs can open `path` as it is: it is neither gzipped nor a pipe. */
 bool source_is_plain(const struct source *source);
@@ -63,6 +61,8 @@ struct reader {
 extern const struct reader stored_reader;
 extern const struct reader nsys_reader;
 extern const struct reader nsys_report_reader;
+extern const struct reader nvprof_reader;
+extern const struct reader kineto_reader;
 
 /* For a folder that no reader recognizes: its files, as the ranks of one job. */
 bool folder_emit(struct source *source, struct sink *sink, struct error *err);

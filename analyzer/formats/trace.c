@@ -36,11 +36,9 @@ static bool load(const struct trace_run *run, const struct selection *selection,
                             .selection = selection,
                             .files = run->files.count ? &run->files : NULL};
     struct timeline *timeline = timeline_new();
-    bool ok = source_open(&source, err) && source_emit(&source, timeline_sink(timeline), err);
+    bool ok = source_open(&source, err) && source_load(&source, timeline, err);
     source_close(&source);
-    progress_update(progress, "putting the records in order", -1);
-    ok = ok && timeline_tidy(timeline, err) &&
-         (has_a_story(timeline) || no_gpu_work(timeline, err)) &&
+    ok = ok && (has_a_story(timeline) || no_gpu_work(timeline, err)) &&
          (!selection || timeline_finish(timeline, selection, err));
     progress_stop(progress);
     *out = ok ? timeline : NULL;

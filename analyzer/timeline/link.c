@@ -121,6 +121,10 @@ void timeline_link(struct timeline *timeline)
         uint32_t process = catalog_lane_of(timeline->catalog, op->stream)->process;
         op->call = find_call(&index, process, op->correlation);
         op->flags &= ~OP_BACKGROUND;
+        /* Not every source marks a graph's nodes. */
+        if (op->call != NONE && timeline->calls.items[op->call].kind == CALL_GRAPH_LAUNCH &&
+            !(op->flags & OP_WHOLE_GRAPH))
+            op->flags |= OP_IN_GRAPH;
     }
     link_details(timeline, &index);
     free(index.first);

@@ -1,8 +1,18 @@
 #include "timeline/merge.h"
 
+#include <string.h>
+
 /* For each entry of the one catalog, its index in the other. */
 struct indexes {
     uint32_t *names, *processes, *threads, *gpus, *lanes, *streams, *shapes, *sites;
+    bool is_sorting;
+};
+
+/* Entries are compared by what they will be in the other catalog. */
+struct sorting {
+    const struct catalog *from;
+    const struct indexes *to;
+    int (*compare)(const struct sorting *sorting, uint32_t a, uint32_t b);
 };
 
 static uint32_t *new_indexes(size_t count)
@@ -13,6 +23,58 @@ static uint32_t *new_indexes(size_t count)
 static uint32_t moved(const uint32_t *indexes, uint32_t index)
 {
     return index == NONE ? NONE : indexes[index];
+}
+
+static int compare_names(const struct sorting *sorting, uint32_t a, uint32_t b)
+{
+    return strcmp(sorting->from->names.items[a], sorting->from->names.items[b]);
+}
+
+static int compare_threads(const struct sorting *sorting, uint32_t a, uint32_t b)
+{
+    return COMPARE(sorting->from->threads.items[a].tid, sorting->from->threads.items[b].tid);
+}
+
+static int compare_gpus(const struct sorting *sorting, uint32_t a, uint32_t b)
+{
+    return COMPARE(sorting->from->gpus.items[a].id, sorting->from->gpus.items[b].id);
+}
+
+static int compare_lanes(const struct sorting *sorting, uint32_t a, uint32_t b)
+{
+    const struct lane *lanes = sorting->from->lanes.items;
+    int order = COMPARE(sorting->to->gpus[lanes[a].gpu], sorting->to->gpus[lanes[b].gpu]);
+    return order ? order : COMPARE(lanes[a].context_id, lanes[b].context_id);
+}
+
+static int compare_streams(const struct sorting *sorting, uint32_t a, uint32_t b)
+{
+    const struct stream *streams = sorting->from->streams.items;
+    int order = COMPARE(sorting->to->lanes[streams[a].lane], sorting->to->lanes[streams[b].lane]);
+    return order ? order : COMPARE(streams[a].stream_id, streams[b].stream_id);
+}
+
+static int compare_shapes(const struct sorting *sorting, uint32_t a, uint32_t b)
+{
+    return memcmp(&sorting->from->shapes.items[a], &sorting->from->shapes.items[b],
+                  sizeof(struct shape));
+}
+
+static int compare_entries(const void *a, const void *b, void *context)
+{
+    const struct sorting *sorting = context;
+    return sorting->compare(sorting, *(const uint32_t *)a, *(const uint32_t *)b);
+}
+
+/* The order in which to add `count` entries. The caller frees it. */
+static uint32_t *order_of(size_t count, struct sorting sorting)
+{
+    uint32_t *order = new_indexes(count);
+    for (size_t i = 0; i < count; i++)
+        order[i] = i;
+    if (sorting.to->is_sorting)
+        qsort_r(order, count, sizeof *order, compare_entries, &sorting);
+    return order;
 }
 
 static void merge_hosts(struct catalog *into, const struct catalog *from, struct indexes *to)
@@ -26,18 +88,23 @@ static void merge_hosts(struct catalog *into, const struct catalog *from, struct
         into->processes.items[to->processes[i]] = process;
     }
     to->threads = new_indexes(from->threads.count);
-    for (size_t i = 0; i < from->threads.count; i++) {
+    uint32_t *order = order_of(from->threads.count, (struct sorting){from, to, compare_threads});
+    for (size_t at = 0; at < from->threads.count; at++) {
+        uint32_t i = order[at];
         const struct thread *thread = &from->threads.items[i];
         to->threads[i] = catalog_thread(into, to->processes[thread->process], thread->tid);
         into->threads.items[to->threads[i]].name = moved(to->names, thread->name);
     }
+    free(order);
 }
 
 static void merge_gpus(struct catalog *into, const struct catalog *from, struct indexes *to)
 {
     size_t known = into->gpus.count;
     to->gpus = new_indexes(from->gpus.count);
-    for (size_t i = 0; i < from->gpus.count; i++) {
+    uint32_t *order = order_of(from->gpus.count, (struct sorting){from, to, compare_gpus});
+    for (size_t at = 0; at < from->gpus.count; at++) {
+        uint32_t i = order[at];
         struct gpu gpu = from->gpus.items[i];
         uint32_t *names[] = {&gpu.host, &gpu.name, &gpu.uuid, &gpu.bus_id, &gpu.upstream};
         for (size_t n = 0; n < COUNT_OF(names); n++)
@@ -48,6 +115,7 @@ static void merge_gpus(struct catalog *into, const struct catalog *from, struct 
         if (to->gpus[i] >= known)
             into->gpus.items[to->gpus[i]] = gpu;
     }
+    free(order);
     array_each (entry, &from->machine_profile) {
         struct calibration calibration = *entry;
         calibration.gpu = moved(to->gpus, entry->gpu);
@@ -62,26 +130,36 @@ static void merge_gpus(struct catalog *into, const struct catalog *from, struct 
 static void merge_streams(struct catalog *into, const struct catalog *from, struct indexes *to)
 {
     to->lanes = new_indexes(from->lanes.count);
-    for (size_t i = 0; i < from->lanes.count; i++) {
+    uint32_t *order = order_of(from->lanes.count, (struct sorting){from, to, compare_lanes});
+    for (size_t at = 0; at < from->lanes.count; at++) {
+        uint32_t i = order[at];
         const struct lane *lane = &from->lanes.items[i];
         to->lanes[i] =
             catalog_lane(into, to->processes[lane->process], to->gpus[lane->gpu], lane->context_id);
     }
+    free(order);
     to->streams = new_indexes(from->streams.count);
-    for (size_t i = 0; i < from->streams.count; i++) {
+    order = order_of(from->streams.count, (struct sorting){from, to, compare_streams});
+    for (size_t at = 0; at < from->streams.count; at++) {
+        uint32_t i = order[at];
         struct stream stream = from->streams.items[i];
         stream.lane = to->lanes[stream.lane];
         stream.name = moved(to->names, stream.name);
         to->streams[i] = catalog_stream(into, stream.lane, stream.stream_id);
         into->streams.items[to->streams[i]] = stream;
     }
+    free(order);
 }
 
 static void merge_code(struct catalog *into, const struct catalog *from, struct indexes *to)
 {
     to->shapes = new_indexes(from->shapes.count);
-    for (size_t i = 0; i < from->shapes.count; i++)
+    uint32_t *order = order_of(from->shapes.count, (struct sorting){from, to, compare_shapes});
+    for (size_t at = 0; at < from->shapes.count; at++) {
+        uint32_t i = order[at];
         to->shapes[i] = catalog_shape(into, &from->shapes.items[i]);
+    }
+    free(order);
     to->sites = new_indexes(from->sites.count);
     for (size_t i = 0; i < from->sites.count; i++) {
         struct site site = from->sites.items[i];
@@ -105,12 +183,17 @@ static void merge_notes(struct catalog *into, const struct catalog *from, const 
     }
 }
 
-static struct indexes merge(struct catalog *into, const struct catalog *from, int64_t shift_ns)
+static struct indexes merge(struct catalog *into, const struct catalog *from, int64_t shift_ns,
+                            bool is_sorting)
 {
     bool is_first = into->names.count == 0;
-    struct indexes to = {.names = new_indexes(from->names.count)};
-    for (size_t i = 0; i < from->names.count; i++)
+    struct indexes to = {.names = new_indexes(from->names.count), .is_sorting = is_sorting};
+    uint32_t *order = order_of(from->names.count, (struct sorting){from, &to, compare_names});
+    for (size_t at = 0; at < from->names.count; at++) {
+        uint32_t i = order[at];
         to.names[i] = catalog_name(into, from->names.items[i]);
+    }
+    free(order);
     merge_hosts(into, from, &to);
     merge_gpus(into, from, &to);
     merge_streams(into, from, &to);
@@ -136,7 +219,7 @@ static void free_indexes(struct indexes *to)
 
 void catalog_merge(struct catalog *into, const struct catalog *from)
 {
-    struct indexes to = merge(into, from, 0);
+    struct indexes to = merge(into, from, 0, false);
     free_indexes(&to);
 }
 
@@ -154,9 +237,10 @@ static void emit_op(struct op op, const struct indexes *to, int64_t shift_ns, st
     sink->op(sink, &op);
 }
 
-void timeline_emit(const struct timeline *timeline, int64_t shift_ns, struct sink *sink)
+static void emit(const struct timeline *timeline, int64_t shift_ns, bool is_sorting,
+                 struct sink *sink)
 {
-    struct indexes to = merge(sink->catalog, timeline->catalog, shift_ns);
+    struct indexes to = merge(sink->catalog, timeline->catalog, shift_ns, is_sorting);
     array_each (call, &timeline->calls)
         sink->call(sink, &(struct call){call->start_ns + shift_ns, call->end_ns + shift_ns,
                                         moved(to.names, call->name), to.threads[call->thread],
@@ -176,4 +260,20 @@ void timeline_emit(const struct timeline *timeline, int64_t shift_ns, struct sin
         sink->detail(sink, &detail);
     }
     free_indexes(&to);
+}
+
+void timeline_emit(const struct timeline *timeline, int64_t shift_ns, struct sink *sink)
+{
+    emit(timeline, shift_ns, false, sink);
+}
+
+/* Emits the timeline into itself: each record lands where it was. */
+void timeline_renumber(struct timeline *timeline)
+{
+    const struct timeline old = *timeline;
+    timeline->calls.count = timeline->details.count = 0;
+    timeline->ops.count = timeline->ranges.count = 0;
+    timeline->catalog = timeline_sink(timeline)->catalog = catalog_new();
+    emit(&old, 0, true, timeline_sink(timeline));
+    catalog_free(old.catalog);
 }
