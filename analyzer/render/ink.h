@@ -20,6 +20,7 @@ enum ink {
     INK_TRACING,
     INK_CALL,
     INK_KERNEL,
+    INK_COLLECTIVE,
     INK_KERNEL_ALONE,
     INK_BOTH,
     INK_COPY,

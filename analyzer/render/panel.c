@@ -66,7 +66,7 @@ void panel_point(struct panel *panel, enum ink ink, double x, double y, double s
 void panel_row_label(struct panel *panel, enum type type, double y, const char *text)
 {
     struct figure *figure = panel->figure;
-    if (fabs(panel_y(panel, y) - panel->last_label_y) < figure_size(figure, 12, 0.9))
+    if (fabs(panel_y(panel, y) - panel->last_label_y) < figure_size(figure, 12.5, 0.9))
         return;
     panel->last_label_y = panel_y(panel, y);
     double right = panel->left - figure_size(figure, 8, 1);

@@ -50,11 +50,9 @@ char *plot_view_text(const struct subject *subject)
     struct span view = subject->view;
     struct quantity length =
         text_duration(spans_overlap_ns(&timeline->window, view.start_ns, view.end_ns));
-    if (length_of(view) < length_of(plot_whole_view(timeline)))
-        return text_format("%s, %s of %s",
-                           length_of(view) == length_of(default_view(timeline)) ? "work phase"
-                                                                                : "close-up",
-                           length.text, text_duration(timeline->wall_ns).text);
+    struct quantity whole = text_duration(timeline->wall_ns);
+    if (strcmp(length.text, whole.text) != 0)
+        return text_format("work phase, %s of %s", length.text, whole.text);
     if (timeline->selection.range)
         return text_format("range \"%s\", %s", timeline->selection.range, length.text);
     return text_format("%s, %s",

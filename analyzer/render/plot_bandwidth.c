@@ -159,7 +159,8 @@ static void paint_layers(struct panel *panel, const struct stack *stack, const s
 }
 
 static void draw_legend(struct figure *figure, const struct subject *subject,
-                        const struct traffic_chart *chart, const struct stack *stack)
+                        const struct traffic_chart *chart, const struct stack *stack,
+                        double top_rate)
 {
     struct legend_entry entries[LAYER_COUNT + 1];
     char *texts[LAYER_COUNT + 1];
@@ -179,6 +180,8 @@ static void draw_legend(struct figure *figure, const struct subject *subject,
     }
     if (stack->limit.rate > 0) {
         texts[count] = limit_text(&stack->limit);
+        if (stack->limit.rate > top_rate)
+            text_append(&texts[count], " (off the scale)");
         entries[count] = (struct legend_entry){INK_LIMIT, texts[count]};
         count++;
     }
@@ -192,6 +195,10 @@ static void draw_stack(struct figure *figure, const struct scene *scene, size_t 
 {
     const struct subject *subject = &scene->items[index];
     const struct stack *stack = &chart->stacks[route];
+    if (!(stack->total_bytes > 0)) {
+        plot_heading(figure, scene, subject, route_titles[route], text_format("no copies"));
+        return;
+    }
     int64_t view_ns =
         spans_overlap_ns(&subject->timeline->window, subject->view.start_ns, subject->view.end_ns);
     char *detail = plot_view_text(subject);
@@ -205,25 +212,29 @@ static void draw_stack(struct figure *figure, const struct scene *scene, size_t 
                 plot_time_axis(scene), (struct axis){SCALE_RATE, 0, top_rate * 1.08});
     plot_shade_outside(&panel, subject, &chart->ruler);
     paint_layers(&panel, stack, &chart->ruler);
-    if (stack->limit.rate > 0)
+    if (stack->limit.rate > 0 && stack->limit.rate <= top_rate)
         panel_line(&panel, INK_LIMIT, panel.x.from, stack->limit.rate, panel.x.to,
                    stack->limit.rate);
     panel_end(&panel);
-    draw_legend(figure, subject, chart, stack);
+    draw_legend(figure, subject, chart, stack, top_rate);
 }
 
-/* A route that carried next to nothing would be an empty panel. */
+/* 0 for a route that carried next to nothing. A limit far above the rates would flatten them, and
+ * is left off the scale. */
 static double top_rate_of(const struct traffic_chart *charts, size_t count, int route)
 {
-    double top_rate = 0, bytes = 0, all_bytes = 0;
+    double peak = 0, limit = 0, bytes = 0, all_bytes = 0;
     for (size_t i = 0; i < count; i++) {
         const struct stack *stack = &charts[i].stacks[route];
-        top_rate = fmax(top_rate, fmax(stack->peak, stack->limit.rate));
+        peak = fmax(peak, stack->peak);
+        limit = fmax(limit, stack->limit.rate);
         bytes += stack->total_bytes;
         for (int other = 0; other < ROUTE_COUNT; other++)
             all_bytes += charts[i].stacks[other].total_bytes;
     }
-    return bytes > all_bytes / 1000 ? top_rate : 0;
+    if (bytes <= all_bytes / 1000)
+        return 0;
+    return limit > 12 * peak ? peak : fmax(peak, limit);
 }
 
 static void free_chart(struct traffic_chart *chart)

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "render/document.h"
 #include "render/rows.h"
+#include "timeline/collective.h"
 #include "timeline/labels.h"
 
 enum {
@@ -66,6 +67,17 @@ static void add_event(struct sheet *sheet, uint32_t row, enum ink ink, struct sp
                   (uint32_t)record);
 }
 
+/* `kernel_inks` remembers each name's ink, and holds 0 until then. */
+static enum ink choose_ink(const struct catalog *catalog, const struct op *op, uint8_t *kernel_inks)
+{
+    if (op->kind != OP_KERNEL || op->name == NONE)
+        return ink_of_op(op);
+    if (!kernel_inks[op->name])
+        kernel_inks[op->name] =
+            kernel_is_collective(catalog_text(catalog, op->name)) ? INK_COLLECTIVE : INK_KERNEL;
+    return kernel_inks[op->name];
+}
+
 static void fill_strips(struct sheet *sheet)
 {
     const struct timeline *timeline = sheet->subject->timeline;
@@ -80,9 +92,12 @@ static void fill_strips(struct sheet *sheet)
             add_event(sheet, rows->of_ranges[range->thread], INK_RANGE,
                       (struct span){range->start_ns, range->end_ns},
                       range - timeline->ranges.items);
+    uint8_t *kernel_inks = memory_zeroed(timeline->catalog->names.count, 1);
     array_each (op, &timeline->ops)
-        add_event(sheet, rows->of_ops[op->stream][engine_of(op)], ink_of_op(op),
+        add_event(sheet, rows->of_ops[op->stream][engine_of(op)],
+                  choose_ink(timeline->catalog, op, kernel_inks),
                   (struct span){op->start_ns, op->end_ns}, op - timeline->ops.items);
+    free(kernel_inks);
 }
 
 /* The space above and below a row's bars, where halos and the critical path show. */
@@ -157,7 +172,8 @@ static bool paint_strips(struct sheet *sheet, size_t max_boxes)
         total = 0;
         for (size_t i = 0; i < count; i++) {
             struct row *row = &sheet->rows.all.items[i];
-            strip_draw(&row->strip, &sheet->ruler, grain, row->height < 10, &boxes[i]);
+            strip_draw(&row->strip, &sheet->ruler, grain, row->height - 2 * padding(sheet, row),
+                       &boxes[i]);
             total += boxes[i].count;
         }
     }
@@ -220,7 +236,7 @@ static void paint_span(struct sheet *sheet, const struct row *row, enum ink ink,
     else if (ink == INK_HALO)
         paint(sheet, ink, fmax(0, left - pad), fmin(right + pad, (double)sheet->ruler.columns), top,
               bottom);
-    else
+    else if (row->kind != ROW_HEADING || !figure->is_text)
         paint(sheet, ink, left, right, figure->is_text ? top : bottom - pad,
               bottom - (pad > 2 ? 1 : 0));
 }
@@ -260,16 +276,26 @@ static void paint_findings(struct sheet *sheet, size_t max_boxes)
     paint_spans(sheet, by_row, INK_HALO, max_boxes);
 }
 
+/* The row under which a part of the path is drawn, or NONE. Where a lane's streams are shown
+ * together, a segment does not say which of their rows is meant, so it gets the lane's heading. */
+static uint32_t path_row(const struct sheet *sheet, const struct path_segment *segment)
+{
+    uint32_t first, last;
+    if (!plot_in_view(sheet->subject, segment->start_ns, segment->end_ns) ||
+        !rows_of(&sheet->rows, segment->stream, segment->thread, &first, &last))
+        return NONE;
+    return first == last ? first : first - 1;
+}
+
 static void paint_hand_overs(struct sheet *sheet)
 {
     stroke_list lines = {0};
     double before = NAN;
     array_each (segment, &sheet->subject->diagnosis->path.segments) {
-        uint32_t first, last;
-        if (!plot_in_view(sheet->subject, segment->start_ns, segment->end_ns) ||
-            !rows_of(&sheet->rows, segment->stream, segment->thread, &first, &last))
+        uint32_t index = path_row(sheet, segment);
+        if (index == NONE)
             continue;
-        const struct row *row = &sheet->rows.all.items[last];
+        const struct row *row = &sheet->rows.all.items[index];
         double x = plot_column_x(&sheet->panel, &sheet->ruler,
                                  ruler_column(&sheet->ruler, segment->start_ns));
         double y = row->top + row->height - 1;
@@ -286,9 +312,11 @@ static void paint_hand_overs(struct sheet *sheet)
 static void paint_path(struct sheet *sheet, size_t max_boxes)
 {
     span_set *by_row = memory_zeroed(sheet->rows.all.count, sizeof *by_row);
-    array_each (segment, &sheet->subject->diagnosis->path.segments)
-        cover(sheet, by_row, segment->stream, segment->thread,
-              (struct span){segment->start_ns, segment->end_ns});
+    array_each (segment, &sheet->subject->diagnosis->path.segments) {
+        uint32_t row = path_row(sheet, segment);
+        if (row != NONE)
+            array_push(&by_row[row], (struct span){segment->start_ns, segment->end_ns});
+    }
     paint_spans(sheet, by_row, INK_PATH, max_boxes);
     paint_hand_overs(sheet);
 }
@@ -305,7 +333,7 @@ static void label_heading(struct panel *panel, const struct row *row)
                 row->label);
     if (row->detail && x < right)
         figure_text(figure, TYPE_NOTE, x, y, ALIGN_LEFT, right - x, row->detail);
-    panel->last_label_y = y + figure_size(figure, 2, 0);
+    panel->last_label_y = y;
 }
 
 static void label_rows(struct sheet *sheet)
@@ -348,7 +376,7 @@ static bool draw_sheet(struct sheet *sheet, struct figure *figure, const struct 
 bool plot_timeline(struct figure *figure, const struct scene *scene)
 {
     struct sheet *sheets = memory_zeroed(scene->count, sizeof *sheets);
-    double height = scene->focus ? 200 : scene->count > 1 ? 290 : 480;
+    double height = scene->focus ? 200 : scene->count > 1 ? 290 : 520;
     for (size_t i = 0; i < scene->count; i++) {
         struct sheet *sheet = &sheets[i];
         sheet->subject = &scene->items[i];

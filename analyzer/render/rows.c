@@ -18,6 +18,7 @@ static const struct limits text_limits = {8, 8, 32, 40};
 
 /* More threads' ranges than this would crowd out the GPUs. */
 static const size_t MAX_RANGE_ROWS = 2;
+static const size_t MAX_OPS_IN_THIN_ROWS = 20000;
 
 /* What has something in view. */
 struct census {
@@ -28,7 +29,7 @@ struct census {
         uint32_t streams;
         uint8_t engines;
     } * lanes;
-    size_t lane_count, stream_count;
+    size_t lane_count, stream_count, op_count;
 };
 
 enum engine engine_of(const struct op *op)
@@ -68,9 +69,12 @@ static struct census take_census(const struct subject *subject)
                 1 + min_ns(call->end_ns, view.end_ns) - max_ns(call->start_ns, view.start_ns);
     array_each (range, &timeline->ranges)
         census.thread_has_ranges[range->thread] |= rows_show_range(subject, range);
-    array_each (op, &timeline->ops)
-        if (plot_in_view(subject, op->start_ns, op->end_ns))
-            census.stream_engines[op->stream] |= 1 << engine_of(op);
+    array_each (op, &timeline->ops) {
+        if (!plot_in_view(subject, op->start_ns, op->end_ns))
+            continue;
+        census.stream_engines[op->stream] |= 1 << engine_of(op);
+        census.op_count++;
+    }
     for (size_t stream = 0; stream < catalog->streams.count; stream++) {
         struct lane_census *lane = &census.lanes[catalog->streams.items[stream].lane];
         if (!census.stream_engines[stream])
@@ -185,7 +189,7 @@ static void plan_engines(struct rows *rows, const struct ranked *streams,
     for (int engine = 0; engine < ENGINE_COUNT; engine++) {
         if (!(lane->engines >> engine & 1))
             continue;
-        uint32_t row = add_row(rows, ROW_OPS, text_format("%s", labels[engine]));
+        uint32_t row = add_shared_row(rows, ROW_OPS, text_format("%s", labels[engine]));
         for (size_t i = 0; i < lane->streams; i++)
             rows->of_ops[streams[i].index][engine] = row;
     }
@@ -257,13 +261,17 @@ static void plan_gpus(struct rows *rows, const struct catalog *catalog, const st
                       const struct limits *limits)
 {
     ranking streams = order_streams(catalog, census);
+    /* Rows that are both thin and dense would be a blur. */
+    bool all_fit =
+        census->stream_count <=
+        (census->op_count > MAX_OPS_IN_THIN_ROWS ? limits->lane_streams : limits->gpu_rows);
     bool together = census->lane_count > limits->lanes;
     if (together)
         plan_lanes_together(rows, catalog, &streams, census, limits);
     for (size_t i = 0; !together && i < streams.count;) {
         const struct ranked *first = &streams.items[i];
         const struct lane_census *lane = &census->lanes[catalog->streams.items[first->index].lane];
-        bool all_fit = census->stream_count <= limits->gpu_rows;
+
         plan_lane(rows, catalog, first, lane,
                   lane->streams <= (all_fit ? limits->lane_streams : ENGINE_COUNT));
         i += lane->streams;
@@ -285,7 +293,7 @@ static void stack_rows(struct rows *rows, const struct figure *figure, double he
     array_each (row, &rows->all) {
         double pixels = row->kind == ROW_OPS ? op_height : heights[row->kind];
         if (row->kind == ROW_CALLS && call_rows > 6)
-            pixels = 14;
+            pixels = 16;
         row->strip.no_bars |= figure->is_text;
         row->top = rows->height;
         row->height = figure_size(figure, pixels, 1);

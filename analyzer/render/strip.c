@@ -9,7 +9,7 @@ static const double MIN_EVENT_COLUMNS = 1e-9;
 static const size_t MAX_TICK_COLUMNS = 3;
 /* However little a column holds, it is drawn this high. */
 static const float MIN_HEIGHT = 0.2F;
-/* Neighbouring columns whose heights differ by less are drawn as one box. */
+/* Neighbouring columns whose heights differ by less than this, or a pixel, are drawn as one box. */
 static const float SAME_HEIGHT = 0.1F;
 
 struct ruler ruler_new(struct span view, double columns)
@@ -104,14 +104,14 @@ static enum ink main_ink(const struct mix *mix)
     return most;
 }
 
-static bool look_alike(const struct mix *a, const struct mix *b, bool flat)
+static bool look_alike(const struct mix *a, const struct mix *b, double row_pixels)
 {
     if (!(a->total > 0) || !(b->total > 0))
         return (a->total > 0) == (b->total > 0);
-    if (flat)
+    if (row_pixels <= 1)
         return main_ink(a) == main_ink(b);
     for (int ink = 0; ink < INK_COUNT; ink++)
-        if (fabsf(a->of[ink] - b->of[ink]) > SAME_HEIGHT)
+        if (fabsf(a->of[ink] - b->of[ink]) > fmax(SAME_HEIGHT, 1 / row_pixels))
             return false;
     return true;
 }
@@ -151,9 +151,10 @@ static void draw_run(const struct strip *strip, const struct ruler *ruler, size_
         stack_inks(&mix, height, box, boxes);
 }
 
-void strip_draw(struct strip *strip, const struct ruler *ruler, size_t grain, bool flat,
+void strip_draw(struct strip *strip, const struct ruler *ruler, size_t grain, double row_pixels,
                 strip_boxes *boxes)
 {
+    bool flat = row_pixels <= 1;
     boxes->count = 0;
     draw_bars(strip, ruler, grain, boxes);
     size_t run_start = 0;
@@ -161,7 +162,7 @@ void strip_draw(struct strip *strip, const struct ruler *ruler, size_t grain, bo
     for (size_t left = 0; left < ruler->columns; left += grain) {
         size_t right = left + grain < ruler->columns ? left + grain : ruler->columns;
         struct mix mix = mix_between(strip, left, right);
-        if (look_alike(&first, &mix, flat))
+        if (look_alike(&first, &mix, row_pixels))
             continue;
         draw_run(strip, ruler, run_start, left, flat, boxes);
         run_start = left;

@@ -51,8 +51,9 @@ void strip_add(struct strip *strip, const struct ruler *ruler, enum ink ink, int
                int64_t end_ns, uint32_t record);
 
 /* Replaces `boxes` with the strip drawn in steps of `grain` columns. Bars too narrow for that grain
- * are merged for good. With `flat`, a column goes whole to the ink that fills most of it. */
-void strip_draw(struct strip *strip, const struct ruler *ruler, size_t grain, bool flat,
+ * are merged for good. In a row one pixel high, as a terminal's are, a column goes whole to the ink
+ * that fills most of it. */
+void strip_draw(struct strip *strip, const struct ruler *ruler, size_t grain, double row_pixels,
                 strip_boxes *boxes);
 
 void strip_free(struct strip *strip);

@@ -11,6 +11,7 @@
 enum {
     COLUMNS = 200,
     COLUMN_NS = 1000,
+    ROW_PIXELS = 20,
     VIEW_NS = COLUMNS * COLUMN_NS,
 };
 
@@ -46,7 +47,7 @@ static void a_wide_event_keeps_its_edges_and_its_record(void **state)
     (void)state;
     struct bench bench = bench_new();
     strip_add(&bench.strip, &bench.ruler, INK_KERNEL, -5000, 10500, 42);
-    strip_draw(&bench.strip, &bench.ruler, 1, false, &bench.boxes);
+    strip_draw(&bench.strip, &bench.ruler, 1, ROW_PIXELS, &bench.boxes);
     assert_int_equal(bench.boxes.count, 1);
     array_each (box, &bench.boxes) {
         assert_float_equal(box->left, 0, 1e-6);
@@ -66,7 +67,7 @@ static void steady_short_events_become_one_box_as_high_as_their_share(void **sta
         strip_add(&bench.strip, &bench.ruler, INK_KERNEL, at_ns + 20, at_ns + 70, 0);
         strip_add(&bench.strip, &bench.ruler, INK_KERNEL, at_ns + 30, at_ns + 60, 0);
     }
-    strip_draw(&bench.strip, &bench.ruler, 1, false, &bench.boxes);
+    strip_draw(&bench.strip, &bench.ruler, 1, ROW_PIXELS, &bench.boxes);
     assert_int_equal(bench.boxes.count, 2);
     assert_float_equal(height_at(&bench, INK_H2D, 100), 0.2, 1e-3);
     assert_float_equal(height_at(&bench, INK_KERNEL, 100), 0.5, 1e-3);
@@ -79,7 +80,7 @@ static void a_lone_instant_is_a_full_tick_even_at_the_edges(void **state)
     struct bench bench = bench_new();
     for (int64_t at_ns = 0; at_ns <= VIEW_NS; at_ns += VIEW_NS / 2)
         strip_add(&bench.strip, &bench.ruler, INK_KERNEL, at_ns, at_ns, 0);
-    strip_draw(&bench.strip, &bench.ruler, 1, false, &bench.boxes);
+    strip_draw(&bench.strip, &bench.ruler, 1, ROW_PIXELS, &bench.boxes);
     assert_int_equal(bench.boxes.count, 3);
     array_each (box, &bench.boxes)
         assert_float_equal(box->top, 1, 1e-6);
@@ -100,7 +101,7 @@ static void at_any_grain_every_event_shows_and_long_gaps_stay_empty(void **state
             strip_add(&bench.strip, &bench.ruler, INK_KERNEL, at_ns, end_ns, 0);
             at_ns = end_ns;
         }
-        strip_draw(&bench.strip, &bench.ruler, grain, round % 2, &bench.boxes);
+        strip_draw(&bench.strip, &bench.ruler, grain, round % 2 ? ROW_PIXELS : 1, &bench.boxes);
         double before = -INFINITY;
         array_each (event, &events) {
             double left = (double)event->start_ns / COLUMN_NS + 1e-6;
