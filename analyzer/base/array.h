@@ -3,6 +3,7 @@
 #define CUTLINE_ARRAY_H
 
 #include <stdint.h>
+#include <string.h>
 
 #include "base/memory.h"
 
@@ -47,6 +48,12 @@ static inline __attribute__((returns_nonnull)) void *array_grow(void *items, siz
         return items;
     *capacity = wanted > *capacity * 2 ? wanted : *capacity * 2;
     return memory_resize(items, *capacity, size);
+}
+
+/* A new table of `count` indexes, all NONE. */
+static inline __attribute__((returns_nonnull)) uint32_t *indexes_new(size_t count)
+{
+    return memset(memory_resize(NULL, count, sizeof(uint32_t)), 0xff, count * sizeof(uint32_t));
 }
 
 /* The result of a comparison function, for qsort. */

@@ -30,6 +30,8 @@ static void *run_jobs(void *argument)
     size_t worker = jobs->workers++;
     for (size_t index; !jobs->failed && (index = jobs->started++) < jobs->count;) {
         jobs->work(jobs->context, worker, index);
+        if (!jobs->collect)
+            continue;
         pthread_mutex_lock(&jobs->lock);
         while (jobs->collected < index)
             pthread_cond_wait(&jobs->turn, &jobs->lock);
@@ -62,4 +64,10 @@ bool parallel_in_order(size_t count, size_t workers, void *context,
     while (extra > 0)
         pthread_join(threads[--extra], NULL);
     return !jobs.failed;
+}
+
+void parallel_each(size_t count, void *context,
+                   void (*work)(void *context, size_t worker, size_t index))
+{
+    parallel_in_order(count, parallel_cores(), context, work, NULL);
 }

@@ -19,4 +19,8 @@ bool parallel_in_order(size_t count, size_t workers, void *context,
                        void (*work)(void *context, size_t worker, size_t index),
                        bool (*collect)(void *context, size_t worker, size_t index));
 
+/* Likewise on all cores, for jobs that leave nothing to collect. */
+void parallel_each(size_t count, void *context,
+                   void (*work)(void *context, size_t worker, size_t index));
+
 #endif
