@@ -41,4 +41,7 @@ struct links {
 void links_measure(const struct timeline *timeline, struct links *links);
 void links_free(struct links *links);
 
+/* What a PCIe link signals in one direction, before packet overhead; 0 if unknown. */
+double links_pcie_rate(unsigned generation, unsigned width);
+
 #endif

@@ -1,17 +1,54 @@
-/* What waited for what in a recorded run: its graph, and what was learnt in rebuilding it. */
+/* What waited for what in a recorded run: its graph, and what was learnt in rebuilding it. Unlike
+ * the graph, it may speak of recorded times. Immutable once made, so threads may share it. */
 #ifndef CUTLINE_MODEL_H
 #define CUTLINE_MODEL_H
 
-#include "replay/graph.h"
+#include "replay/machine.h"
+#include "replay/wiring.h"
 
-struct model;
+/* The parts of one step that were not ordinary cost. */
+struct overhead {
+    uint32_t step;
+    float gap_tracing_ns, tracing_ns;
+    float driver_ns, context_ns, module_ns;
+};
+
+struct model {
+    const struct timeline *timeline;
+    struct graph graph;
+    struct links links;
+    struct machine machine;
+
+    uint32_t *task_of_op; /* NONE for a page fault, whose time is inside its kernel's */
+    /* By task. For an operation, from ready until its start; for an event record or wait, from
+     * its call's end until it was done. */
+    float *delay_ns;
+    uint32_t *releaser; /* by task: the task that it waited for last, or NONE for the host */
+    uint8_t *release;   /* by task: enum release, why it did */
+    edge_list blockers; /* from a task to each step that really had to wait for it */
+    ARRAY(uint32_t) last_members;     /* by collective: the task that started last */
+    ARRAY(struct overhead) overheads; /* by step */
+    int64_t tail_tracing_ns;          /* the part of graph.tail_ns that was the profiler's */
+    float call_tracing_ns;            /* what tracing adds to each call that issues work */
+    float copy_tracing_ns;            /* and to the GPU's pause before each copy */
+
+    ARRAY(int64_t) window_before_ns; /* by span of the window: the total of those before */
+    ARRAY(uint32_t) long_ops;        /* by end */
+};
 
 /* Borrows the timeline until model_free(). */
 struct model *model_new(const struct timeline *timeline);
 void model_free(struct model *model);
 
-const struct graph *model_graph(const struct model *model);
-const struct links *model_links(const struct model *model);
+static inline const struct graph *model_graph(const struct model *model)
+{
+    return &model->graph;
+}
+
+static inline const struct links *model_links(const struct model *model)
+{
+    return &model->links;
+}
 
 /* When the operation had been issued and all that it depends on had ended; at most its start. */
 int64_t model_ready_ns(const struct model *model, uint32_t op);
@@ -27,5 +64,55 @@ struct call_split {
 
 /* `step` indexes model_graph()->steps, and must have a call. Cheap enough for every step. */
 struct call_split model_split_call(const struct model *model, uint32_t step);
+
+/* The step must have a call. */
+static inline const struct call *model_call(const struct model *model, uint32_t step)
+{
+    return &model->timeline->calls.items[model->graph.steps.items[step].call];
+}
+
+/* The task must be a TASK_OP. */
+static inline const struct op *model_op(const struct model *model, uint32_t task)
+{
+    return &model->timeline->ops.items[model->graph.tasks.items[task].op];
+}
+
+/* When a task ran. An event record or wait takes no time. */
+struct span model_task_span(const struct model *model, uint32_t task);
+
+/* When a step began; for one with no call, when its operation did. */
+int64_t model_step_start_ns(const struct model *model, uint32_t step);
+
+/* When the gap before a step began, in window time; for one past the last, the window's end. */
+int64_t model_step_origin_ns(const struct model *model, uint32_t step);
+
+static inline enum phase model_step_phase(const struct model *model, uint32_t step)
+{
+    return phases_at(&model->timeline->phases, model_step_start_ns(model, step));
+}
+
+/* The task that a step really had to wait for, or NONE. */
+uint32_t model_blocker(const struct model *model, uint32_t step);
+
+/* The operation behind a task: itself, or what an event record or wait was released by; or NONE. */
+uint32_t model_operation_behind(const struct model *model, uint32_t task);
+
+/* The first overhead of `step` or a later one; overheads.count if there is none. */
+size_t model_find_overhead(const struct model *model, uint32_t step);
+
+/* All 0 if the step has none. */
+struct overhead model_overhead(const struct model *model, uint32_t step);
+
+/* How much of the window lies before a recorded time. The graph's durations are in this time. */
+int64_t model_window_time(const struct model *model, int64_t at_ns);
+
+/* The part of [start_ns, end_ns) that lies in the window. */
+static inline int64_t model_length_ns(const struct model *model, int64_t start_ns, int64_t end_ns)
+{
+    const struct span *first = model->timeline->window.items;
+    if (start_ns >= first->start_ns && end_ns <= first->end_ns)
+        return max_ns(0, end_ns - start_ns);
+    return max_ns(0, model_window_time(model, end_ns) - model_window_time(model, start_ns));
+}
 
 #endif

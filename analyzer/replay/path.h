@@ -35,6 +35,11 @@ struct path {
     ARRAY(struct path_segment) segments; /* by time; on a long path, the shortest are left out */
 };
 
+struct model;
+
+void path_find(const struct model *model, struct path *path);
+void path_free(struct path *path);
+
 const char *path_kind_key(enum path_kind kind);   /* for JSON: "module_load" */
 const char *path_kind_label(enum path_kind kind); /* for people: "module loading" */
 

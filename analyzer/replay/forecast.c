@@ -1,0 +1,183 @@
+#include "replay/forecast.h"
+
+#include <math.h>
+
+#include "base/search.h"
+#include "replay/simulate.h"
+
+enum {
+    BLOCK_STEPS = 8192,
+    SAMPLED_BLOCKS = 8,
+    MAX_WHOLE_STEPS = 100000
+};
+
+/* What the model leaves out, as a share of the time that an edit changed: a fix tends to bring
+ * contention of its own, so the margin is wider on the slow side. */
+#define MARGIN_FASTER 0.07
+#define MARGIN_SLOWER 0.15
+/* Identical runs differ by about this much. */
+#define RUN_TO_RUN 0.03
+
+static int64_t block_ns(const struct model *model, uint32_t first, uint32_t end)
+{
+    return max_ns(0, model_step_origin_ns(model, end) - model_step_origin_ns(model, first));
+}
+
+static uint32_t block_end(uint32_t first, uint32_t end)
+{
+    return end - first > BLOCK_STEPS ? first + BLOCK_STEPS : end;
+}
+
+/* A block is picked in proportion to its time, so one that holds a long stall always is. */
+static void sample_blocks(struct forecaster *forecaster, uint32_t first, uint32_t end)
+{
+    const struct model *model = forecaster->model;
+    if (end - first <= SAMPLED_BLOCKS * BLOCK_STEPS) {
+        array_push(&forecaster->parts, (struct forecast_part){first, end, 1});
+        return;
+    }
+    double share = fmax(0.25 / SAMPLED_BLOCKS, 4.0 * BLOCK_STEPS / (end - first));
+    double certain_ns = fmax(1, share * (double)block_ns(model, first, end)), rest_ns = 0;
+    for (uint32_t at = first; at < end; at = block_end(at, end)) {
+        double ns = (double)block_ns(model, at, block_end(at, end));
+        rest_ns += ns < certain_ns ? ns : 0;
+    }
+    double stride_ns = rest_ns / SAMPLED_BLOCKS, position_ns = stride_ns / 2;
+    for (uint32_t at = first; at < end; at = block_end(at, end)) {
+        double ns = (double)block_ns(model, at, block_end(at, end)), weight = 1;
+        if (ns < certain_ns) {
+            double picks = ns > 0 ? floor((position_ns += ns) / stride_ns) : 0;
+            position_ns -= picks * stride_ns;
+            weight = picks > 0 ? picks * stride_ns / ns : 0;
+        }
+        if (weight > 0)
+            array_push(&forecaster->parts, (struct forecast_part){at, block_end(at, end), weight});
+    }
+}
+
+/* Each phase is sampled by itself, so that a short one is not passed over. */
+static void choose_parts(struct forecaster *forecaster)
+{
+    const struct model *model = forecaster->model;
+    size_t count = model->graph.steps.count, first = 0, end;
+    if (count <= MAX_WHOLE_STEPS) {
+        array_push(&forecaster->parts, (struct forecast_part){0, (uint32_t)count, 1});
+        return;
+    }
+    for (enum phase phase = 0; phase < PHASE_COUNT; phase++, first = end) {
+        SEARCH_FIRST(end, count, end < first || model_step_phase(model, (uint32_t)end) <= phase);
+        if (first < end)
+            sample_blocks(forecaster, (uint32_t)first, (uint32_t)end);
+    }
+}
+
+static void open_edited(struct editor *editor, const struct model *model, struct change change,
+                        enum outlook outlook, struct forecast_part part)
+{
+    editor_open(editor, model, outlook, part.first, part.end);
+    edit_remove_tracing(editor);
+    if (change.apply)
+        change.apply(editor, change.context);
+    editor_finish(editor);
+}
+
+static int64_t simulate_parts(const struct forecaster *forecaster, const struct change *change,
+                              enum outlook outlook)
+{
+    double total_ns = 0;
+    array_each (part, &forecaster->parts) {
+        struct editor editor;
+        if (change)
+            open_edited(&editor, forecaster->model, *change, outlook, *part);
+        else
+            editor_open(&editor, forecaster->model, outlook, part->first, part->end);
+        total_ns += part->weight * (double)simulate(&editor.graph, &editor.machine, NULL);
+        editor_close(&editor);
+    }
+    return llround(total_ns);
+}
+
+void forecaster_open(struct forecaster *forecaster, const struct model *model)
+{
+    *forecaster = (struct forecaster){.model = model};
+    forecaster->replayed_ns = simulate(&model->graph, &model->machine, NULL);
+    choose_parts(forecaster);
+    if (model->graph.steps.count > MAX_WHOLE_STEPS)
+        forecaster->offset_ns =
+            forecaster->replayed_ns - simulate_parts(forecaster, NULL, OUTLOOK_LIKELY);
+    for (enum outlook outlook = 0; outlook < OUTLOOK_COUNT; outlook++)
+        forecaster->untraced_ns[outlook] =
+            forecaster->offset_ns + simulate_parts(forecaster, &(struct change){0}, outlook);
+}
+
+void forecaster_close(struct forecaster *forecaster)
+{
+    array_free(&forecaster->parts);
+}
+
+bool forecaster_is_trusted(const struct forecaster *forecaster)
+{
+    double wall_ns = (double)forecaster->model->timeline->wall_ns;
+    return fabs((double)forecaster->replayed_ns - wall_ns) <= MAX_REPLAY_ERROR * wall_ns;
+}
+
+int64_t forecast_time(const struct forecaster *forecaster, struct change change,
+                      enum outlook outlook)
+{
+    if (!change.apply)
+        return forecaster->untraced_ns[outlook];
+    return max_ns(0, forecaster->offset_ns + simulate_parts(forecaster, &change, outlook));
+}
+
+static struct prediction span_of(const int64_t ns[OUTLOOK_COUNT])
+{
+    return (struct prediction){
+        ns[OUTLOOK_LIKELY], min_ns(ns[OUTLOOK_LIKELY], min_ns(ns[OUTLOOK_POOR], ns[OUTLOOK_GOOD])),
+        max_ns(ns[OUTLOOK_LIKELY], max_ns(ns[OUTLOOK_POOR], ns[OUTLOOK_GOOD]))};
+}
+
+/* The time that an edit changed is at most what it saved, and at most what is left. */
+static double changed_ns(int64_t before_ns, int64_t after_ns)
+{
+    return fmin(fabs((double)(before_ns - after_ns)), (double)after_ns);
+}
+
+struct prediction forecast_saving(const struct forecaster *forecaster, struct change base,
+                                  struct change change)
+{
+    int64_t before_ns[OUTLOOK_COUNT], saved_ns[OUTLOOK_COUNT];
+    for (enum outlook outlook = 0; outlook < OUTLOOK_COUNT; outlook++) {
+        before_ns[outlook] = forecast_time(forecaster, base, outlook);
+        saved_ns[outlook] = before_ns[outlook] - forecast_time(forecaster, change, outlook);
+    }
+    struct prediction saving = span_of(saved_ns);
+    int64_t whole_ns = before_ns[OUTLOOK_LIKELY];
+    double changed = changed_ns(whole_ns, whole_ns - saving.likely_ns);
+    double noise = RUN_TO_RUN * fabs((double)saving.likely_ns);
+    return (struct prediction){
+        max_ns(0, saving.likely_ns),
+        max_ns(0, saving.low_ns - llround(MARGIN_SLOWER * changed + noise)),
+        max_ns(0, min_ns(whole_ns, saving.high_ns + llround(MARGIN_FASTER * changed + noise)))};
+}
+
+struct prediction forecast_range(const struct forecaster *forecaster, struct change change)
+{
+    int64_t after_ns[OUTLOOK_COUNT];
+    for (enum outlook outlook = 0; outlook < OUTLOOK_COUNT; outlook++)
+        after_ns[outlook] = forecast_time(forecaster, change, outlook);
+    struct prediction time = span_of(after_ns);
+    int64_t before_ns = forecaster->untraced_ns[OUTLOOK_LIKELY];
+    double changed = changed_ns(before_ns, time.likely_ns);
+    /* Even where nearly everything goes, a little of it is likely to stay. */
+    double slack =
+        RUN_TO_RUN * (double)time.likely_ns + 0.005 * fabs((double)(before_ns - time.likely_ns));
+    time.low_ns = max_ns(0, time.low_ns - llround(MARGIN_FASTER * changed + slack));
+    time.high_ns += llround(MARGIN_SLOWER * changed + slack);
+    return time;
+}
+
+void forecast_graph(const struct model *model, struct change change, struct editor *editor)
+{
+    open_edited(editor, model, change, OUTLOOK_LIKELY,
+                (struct forecast_part){0, (uint32_t)model->graph.steps.count, 1});
+}

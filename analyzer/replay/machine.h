@@ -1,0 +1,91 @@
+/* The hardware that a graph runs on: engines that tasks take turns on, and the delays between
+ * tasks. The same model takes contention out of recorded durations and puts it back in a replay. */
+#ifndef CUTLINE_MACHINE_H
+#define CUTLINE_MACHINE_H
+
+#include "replay/graph.h"
+
+/* The driver sends smaller pageable copies straight on; larger ones go at the CPU's pace. */
+#define STAGED_COPY_BYTES (64 << 10)
+
+/* Each GPU has one of each. Engine numbers are gpu * ENGINES_PER_GPU + kind. */
+enum engine_kind {
+    ENGINE_H2D = DIRECTION_H2D,
+    ENGINE_D2H = DIRECTION_D2H,
+    ENGINE_PEER,
+    ENGINE_COMPUTE,
+    ENGINES_PER_GPU,
+};
+
+/* Latency is a mean for each pair: what released a task, and what sort of task it is. */
+enum latency_class {
+    LATENCY_KERNEL,
+    LATENCY_LINK_COPY,
+    LATENCY_OTHER_OP,
+    LATENCY_GRAPH_NODE,
+    LATENCY_OP_CLASSES,
+    LATENCY_MARKER = LATENCY_OP_CLASSES,
+    LATENCY_ISSUE,
+    LATENCY_QUEUE,
+    LATENCY_ENGINE,
+    LATENCY_CLASSES,
+};
+
+struct engine {
+    double rate;           /* of a link engine alone, in GB/s */
+    double both_ways;      /* its speed while the opposite engine is busy */
+    double upstream_rate;  /* of the port that it shares */
+    uint32_t next_sharing; /* a ring of the engines behind that port; itself if none */
+    bool shared_by_lanes;
+};
+
+struct machine {
+    ARRAY(struct engine) engines;
+    int32_t latency_ns[LATENCY_CLASSES][LATENCY_OP_CLASSES];
+    int32_t switch_ns; /* for the SMs to pass from one context to another */
+};
+
+/* Which end of every estimate to take: the one that makes fixes look worst, or best. */
+enum outlook {
+    OUTLOOK_LIKELY,
+    OUTLOOK_POOR,
+    OUTLOOK_GOOD,
+    OUTLOOK_COUNT,
+};
+
+static inline double outlook_pick(enum outlook outlook, double poor, double likely, double good)
+{
+    return outlook == OUTLOOK_POOR ? poor : outlook == OUTLOOK_GOOD ? good : likely;
+}
+
+static inline double estimate_pick(const struct estimate *estimate, enum outlook outlook)
+{
+    return outlook_pick(outlook, estimate->low, estimate->likely, estimate->high);
+}
+
+/* Sets up the engines; the latencies are left as they are. */
+void machine_set_links(struct machine *machine, const struct graph *graph,
+                       const struct links *links, enum outlook outlook);
+
+/* The engine that a task needs, or NONE if it competes for none. */
+uint32_t machine_engine(const struct machine *machine, const struct graph *graph, uint32_t task);
+
+/* The fraction of its own pace that an engine reaches; busy[e] is nonzero for engines at work. */
+double machine_speed(const struct machine *machine, const uint32_t *busy, uint32_t engine);
+
+/* Walks the engines whose speed depends on `engine`, itself included: start with at = engine, and
+ * stop at NONE. */
+uint32_t machine_next_affected(const struct machine *machine, uint32_t engine, uint32_t at);
+
+static inline enum latency_class latency_class_of(const struct task *task)
+{
+    if (task->kind != TASK_OP)
+        return LATENCY_MARKER;
+    if (task->flags & TASK_IN_GRAPH)
+        return LATENCY_GRAPH_NODE;
+    if (task->op_kind == OP_KERNEL)
+        return LATENCY_KERNEL;
+    return task_crosses_link(task) ? LATENCY_LINK_COPY : LATENCY_OTHER_OP;
+}
+
+#endif

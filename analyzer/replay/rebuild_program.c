@@ -1,0 +1,244 @@
+/* Turns calls into steps and operations into tasks, in the order that they were issued. */
+#include "base/heap.h"
+#include "replay/rebuild.h"
+
+struct builder {
+    struct history history;
+    uint32_t *first_op, *next_op; /* a list for each call */
+    min_heap orphans;             /* operations with no call, by when they must have been issued */
+    size_t next_started;          /* operation */
+    size_t next_detail;
+};
+
+static bool is_migration(const struct op *op)
+{
+    return op->kind >= OP_MIGRATE_H2D;
+}
+
+/* An operation with no call was issued before it started, and before the next in its stream. */
+static void group_ops_by_call(struct builder *builder)
+{
+    const struct timeline *timeline = builder->history.model->timeline;
+    int64_t *next_issue_ns = memory_zeroed(timeline->catalog->streams.count, sizeof(int64_t));
+    for (size_t i = 0; i < timeline->catalog->streams.count; i++)
+        next_issue_ns[i] = INT64_MAX;
+    for (uint32_t i = (uint32_t)timeline->ops.count; i-- > 0;) {
+        const struct op *op = &timeline->ops.items[i];
+        if (is_migration(op) && !(op->flags & OP_PREFETCH))
+            continue;
+        int64_t *issue_ns = &next_issue_ns[op->stream];
+        if (op->call == NONE) {
+            *issue_ns = min_ns(*issue_ns, op->start_ns);
+            heap_push(&builder->orphans, *issue_ns, i);
+        } else {
+            *issue_ns = timeline->calls.items[op->call].start_ns;
+            builder->next_op[i] = builder->first_op[op->call];
+            builder->first_op[op->call] = i;
+        }
+    }
+    free(next_issue_ns);
+}
+
+static uint32_t add_task(struct graph *graph, enum task_kind kind, uint32_t subject,
+                         uint32_t stream)
+{
+    array_push(&graph->tasks, (struct task){.op = subject,
+                                            .step = (uint32_t)graph->steps.count - 1,
+                                            .stream = stream,
+                                            .queue = NO_QUEUE,
+                                            .kind = kind});
+    return (uint32_t)graph->tasks.count - 1;
+}
+
+static void add_op(struct builder *builder, uint32_t index)
+{
+    struct model *model = builder->history.model;
+    const struct op *op = &model->timeline->ops.items[index];
+    add_task(&model->graph, TASK_OP, index, op->stream);
+    struct task *task = array_last(&model->graph.tasks);
+    task->op_kind = op->kind;
+    task->flags = op->flags & OP_IN_GRAPH ? TASK_IN_GRAPH : 0;
+    task->work_ns = (float)model_length_ns(model, op->start_ns, op->end_ns);
+    if (task_crosses_link(task))
+        task->host_memory = op_host_memory(op);
+    if (op->kind == OP_KERNEL && op->name != NONE && !builder->history.launched[op->name]) {
+        builder->history.launched[op->name] = true;
+        array_last(&model->graph.steps)->flags |= STEP_FIRST_LAUNCH;
+    }
+}
+
+static void add_edge_if_obeyed(struct model *model, uint32_t from, uint32_t to)
+{
+    if (model->graph.tasks.items[from].stream != model->graph.tasks.items[to].stream &&
+        model_op(model, from)->end_ns <= model_op(model, to)->start_ns)
+        array_push(&model->graph.task_edges, (struct edge){from, to, EDGE_EVENT});
+}
+
+/* Where a trace does not say what a stream waited for, the usual pattern is tried against it: the
+ * thread's next operation follows the one before the thread's latest event record. */
+static void add_implied_edges(struct builder *builder, struct thread_history *thread, uint32_t task)
+{
+    struct model *model = builder->history.model;
+    const struct task *tasks = model->graph.tasks.items;
+    if (thread->awaited_task != NONE)
+        add_edge_if_obeyed(model, thread->awaited_task, task);
+    bool staged_peer_copy = task && tasks[task - 1].step == tasks[task].step &&
+                            task_is(&tasks[task - 1], OP_D2H) && task_is(&tasks[task], OP_H2D);
+    if (staged_peer_copy)
+        add_edge_if_obeyed(model, task - 1, task);
+    thread->awaited_task = NONE;
+}
+
+static void add_event_task(struct builder *builder, const struct call *call,
+                           const struct call_detail *detail)
+{
+    struct history *history = &builder->history;
+    struct thread_history *thread = &history->threads[call->thread];
+    bool known = detail && detail->stream != NONE && detail->event != NONE;
+    uint64_t key = known ? map_key(detail->process, detail->event) : 0;
+    if (call->kind == CALL_EVENT_RECORD) {
+        thread->recorded_task = thread->last_op_task;
+        if (known)
+            map_put(&history->events, key,
+                    add_task(&history->model->graph, TASK_RECORD, NONE, detail->stream));
+        return;
+    }
+    uint32_t record = known ? map_get(&history->events, key) : NONE;
+    if (record != NONE)
+        add_task(&history->model->graph, TASK_AWAIT, record, detail->stream);
+    else if (!known)
+        thread->awaited_task = thread->recorded_task;
+}
+
+static void remember_tasks(struct history *history, uint32_t first_task, uint32_t thread)
+{
+    struct model *model = history->model;
+    for (uint32_t i = first_task; i < model->graph.tasks.count; i++) {
+        const struct task *task = &model->graph.tasks.items[i];
+        struct stream_history *stream = &history->streams[task->stream];
+        stream->tail = i;
+        if (task->kind != TASK_OP)
+            continue;
+        struct lane_history *lane = &history->lanes[graph_lane(&model->graph, task)];
+        model->task_of_op[task->op] = i;
+        stream->end_ns = max_ns(stream->end_ns, model_op(model, i)->end_ns);
+        if (stream->end_ns > lane->end_ns) {
+            lane->end_ns = stream->end_ns;
+            lane->last_task = i;
+        }
+        lane->last_thread = thread;
+        lane->waited_for = false;
+        lane->outstanding++;
+        if (thread != NONE)
+            history->threads[thread].last_op_task = i;
+    }
+}
+
+static void count_started(struct builder *builder, int64_t now_ns)
+{
+    const struct timeline *timeline = builder->history.model->timeline;
+    for (; builder->next_started < timeline->ops.count; builder->next_started++) {
+        const struct op *op = &timeline->ops.items[builder->next_started];
+        if (op->start_ns >= now_ns)
+            break;
+        struct lane_history *lane = &builder->history.lanes[timeline_lane(timeline, op)];
+        lane->outstanding -= lane->outstanding && !is_migration(op);
+    }
+}
+
+static const struct call_detail *next_detail(struct builder *builder, uint32_t call)
+{
+    const struct timeline *timeline = builder->history.model->timeline;
+    if (!(timeline->calls.items[call].flags & CALL_HAS_DETAIL))
+        return NULL;
+    while (timeline->details.items[builder->next_detail].call < call)
+        builder->next_detail++;
+    return &timeline->details.items[builder->next_detail];
+}
+
+static void add_call(struct builder *builder, uint32_t index)
+{
+    struct model *model = builder->history.model;
+    const struct call *call = &model->timeline->calls.items[index];
+    uint32_t first_task = (uint32_t)model->graph.tasks.count;
+    array_push(&model->graph.steps, (struct step){.call = index, .target = NONE});
+    for (uint32_t op = builder->first_op[index]; op != NONE; op = builder->next_op[op]) {
+        add_op(builder, op);
+        add_implied_edges(builder, &builder->history.threads[call->thread],
+                          (uint32_t)model->graph.tasks.count - 1);
+    }
+    if ((call->kind == CALL_EVENT_RECORD || call->kind == CALL_STREAM_WAIT) &&
+        !(call->flags & CALL_FAILED))
+        add_event_task(builder, call, next_detail(builder, index));
+    count_started(builder, call->start_ns);
+    rebuild_wait(&builder->history, first_task);
+    remember_tasks(&builder->history, first_task, call->thread);
+}
+
+static void add_orphans_until(struct builder *builder, int64_t now_ns)
+{
+    struct graph *graph = &builder->history.model->graph;
+    while (builder->orphans.count && builder->orphans.items[0].key <= now_ns) {
+        array_push(&graph->steps, (struct step){.call = NONE, .target = NONE});
+        add_op(builder, heap_pop(&builder->orphans).value);
+        remember_tasks(&builder->history, (uint32_t)graph->tasks.count - 1, NONE);
+    }
+}
+
+static void start_history(struct history *history, struct model *model)
+{
+    const struct catalog *catalog = model->timeline->catalog;
+    *history = (struct history){
+        .model = model,
+        .threads = memory_zeroed(catalog->threads.count, sizeof *history->threads),
+        .streams = memory_zeroed(catalog->streams.count, sizeof *history->streams),
+        .lanes = memory_zeroed(catalog->lanes.count, sizeof *history->lanes),
+        .first_lane = indexes_new(catalog->processes.count),
+        .launched = memory_zeroed(catalog->names.count, sizeof *history->launched),
+    };
+    for (size_t i = 0; i < catalog->threads.count; i++)
+        history->threads[i] = (struct thread_history){NONE, NONE, NONE, NONE};
+    for (size_t i = 0; i < catalog->streams.count; i++)
+        history->streams[i].tail = NONE;
+    for (uint32_t i = 0; i < catalog->lanes.count; i++) {
+        uint32_t *first = &history->first_lane[catalog->lanes.items[i].process];
+        history->lanes[i] =
+            (struct lane_history){.last_task = NONE, .next = *first, .waited_for = true};
+        *first = i;
+    }
+}
+
+static void end_history(struct history *history)
+{
+    free(history->threads);
+    free(history->streams);
+    free(history->lanes);
+    free(history->first_lane);
+    free(history->launched);
+    map_free(&history->events);
+}
+
+void rebuild_program(struct model *model)
+{
+    const struct timeline *timeline = model->timeline;
+    struct builder builder = {.first_op = indexes_new(timeline->calls.count),
+                              .next_op = indexes_new(timeline->ops.count)};
+    start_history(&builder.history, model);
+    model->task_of_op = indexes_new(timeline->ops.count);
+    array_each (stream, &timeline->catalog->streams)
+        array_push(&model->graph.streams, (struct graph_stream){stream->lane, stream->kind});
+    group_ops_by_call(&builder);
+    array_reserve(&model->graph.steps, timeline->calls.count + builder.orphans.count);
+    array_reserve(&model->graph.tasks, timeline->ops.count + timeline->details.count);
+    for (uint32_t i = 0; i < timeline->calls.count; i++) {
+        if (timeline->calls.items[i].flags & CALL_NESTED)
+            continue;
+        add_orphans_until(&builder, timeline->calls.items[i].start_ns);
+        add_call(&builder, i);
+    }
+    add_orphans_until(&builder, INT64_MAX);
+    end_history(&builder.history);
+    free(builder.first_op);
+    free(builder.next_op);
+    array_free(&builder.orphans);
+}

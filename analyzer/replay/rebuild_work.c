@@ -1,0 +1,159 @@
+/* Takes contention out of recorded durations, so that the simulator can put it back where an
+ * edited run would have it. Each engine has a clock of the work done on each of its users. */
+#include "base/heap.h"
+#include "replay/rebuild.h"
+
+enum {
+    USUAL_SM_COUNT = 80
+};
+
+struct usage {
+    double clock;
+    double pace; /* of the clock */
+    int64_t updated_ns;
+    uint32_t last_op; /* the one that will end last */
+};
+
+/* An operation in progress. */
+struct user {
+    uint32_t task, engine;
+    double start_clock;
+};
+
+struct sweep {
+    struct model *model;
+    struct usage *usage;
+    uint32_t *parties;    /* by engine: how many take turns on it */
+    uint32_t *lane_users; /* by lane: kernels running on a GPU that lanes share */
+    ARRAY(struct user) users;
+    ARRAY(uint32_t) free_users;
+    min_heap ends; /* users */
+};
+
+static bool fills_gpu(const struct model *model, const struct op *op)
+{
+    const struct catalog *catalog = model->timeline->catalog;
+    if (op->shape == NONE)
+        return false;
+    const uint32_t *grid = catalog->shapes.items[op->shape].grid;
+    uint32_t sm_count = catalog->gpus.items[timeline_gpu(model->timeline, op)].sm_count;
+    return (double)grid[0] * grid[1] * grid[2] >= (sm_count ? sm_count : USUAL_SM_COUNT);
+}
+
+static void catch_up(struct usage *usage, int64_t now_ns)
+{
+    usage->clock += (double)(now_ns - usage->updated_ns) * usage->pace;
+    usage->updated_ns = now_ns;
+}
+
+/* A context's kernels run together in its time slice, so there the parties are lanes. */
+static void change_parties(struct sweep *sweep, struct user user, int change, int64_t now_ns)
+{
+    const struct machine *machine = &sweep->model->machine;
+    const struct graph *graph = &sweep->model->graph;
+    catch_up(&sweep->usage[user.engine], now_ns);
+    if (user.engine % ENGINES_PER_GPU == ENGINE_COMPUTE &&
+        machine->engines.items[user.engine].shared_by_lanes) {
+        uint32_t *count = &sweep->lane_users[graph_lane(graph, &graph->tasks.items[user.task])];
+        *count += (uint32_t)change;
+        if (*count != (change > 0))
+            return;
+    }
+    sweep->parties[user.engine] += (uint32_t)change;
+    for (uint32_t at = user.engine; at != NONE;
+         at = machine_next_affected(machine, user.engine, at)) {
+        catch_up(&sweep->usage[at], now_ns);
+        sweep->usage[at].pace =
+            sweep->parties[at] ? machine_speed(machine, sweep->parties, at) / sweep->parties[at]
+                               : 0;
+    }
+}
+
+static void end_users_until(struct sweep *sweep, int64_t now_ns)
+{
+    while (sweep->ends.count && sweep->ends.items[0].key <= now_ns) {
+        struct heap_item end = heap_pop(&sweep->ends);
+        struct user user = sweep->users.items[end.value];
+        change_parties(sweep, user, -1, end.key);
+        sweep->model->graph.tasks.items[user.task].work_ns =
+            (float)(sweep->usage[user.engine].clock - user.start_clock);
+        array_push(&sweep->free_users, end.value);
+    }
+}
+
+static void start_user(struct sweep *sweep, struct user user, struct span span)
+{
+    change_parties(sweep, user, 1, span.start_ns);
+    user.start_clock = sweep->usage[user.engine].clock;
+    if (!sweep->free_users.count) {
+        array_push(&sweep->free_users, (uint32_t)sweep->users.count);
+        array_push(&sweep->users, user);
+    }
+    uint32_t slot = sweep->free_users.items[--sweep->free_users.count];
+    sweep->users.items[slot] = user;
+    heap_push(&sweep->ends, span.end_ns, slot);
+}
+
+/* A large kernel that ran mostly beside another of its lane has shown that it can. */
+static void classify_kernel(struct model *model, uint32_t task, const struct op *other)
+{
+    const struct op *op = model_op(model, task);
+    bool same_lane =
+        other && timeline_lane(model->timeline, other) == timeline_lane(model->timeline, op);
+    bool ran_beside = same_lane && other->stream != op->stream &&
+                      other->end_ns - op->start_ns > (op->end_ns - op->start_ns) / 2;
+    if (fills_gpu(model, op) && !ran_beside)
+        model->graph.tasks.items[task].flags |= TASK_FILLS_GPU;
+    if (other && !same_lane && other->end_ns <= op->start_ns)
+        model->release[task] = RELEASE_ENGINE;
+}
+
+static void sweep_op(struct sweep *sweep, uint32_t index)
+{
+    struct model *model = sweep->model;
+    const struct op *ops = model->timeline->ops.items, *op = &ops[index];
+    uint32_t task = model->task_of_op[index];
+    if (op->kind == OP_KERNEL && !(model->graph.tasks.items[task].flags & TASK_COLLECTIVE)) {
+        uint32_t gpu = timeline_gpu(model->timeline, op);
+        uint32_t last = sweep->usage[gpu * ENGINES_PER_GPU + ENGINE_COMPUTE].last_op;
+        classify_kernel(model, task, last == NONE ? NULL : &ops[last]);
+    }
+    uint32_t engine = machine_engine(&model->machine, &model->graph, task);
+    if (engine == NONE)
+        return;
+    uint32_t *last = &sweep->usage[engine].last_op;
+    /* Overlap within a stream is trimmed later, as one task's head start on the other. */
+    bool head_start =
+        *last != NONE && ops[*last].stream == op->stream && ops[*last].end_ns > op->start_ns;
+    if (*last == NONE || op->end_ns > ops[*last].end_ns)
+        *last = index;
+    if (head_start)
+        return;
+    struct span span = {model_window_time(model, op->start_ns),
+                        model_window_time(model, op->end_ns)};
+    end_users_until(sweep, span.start_ns);
+    start_user(sweep, (struct user){task, engine, 0}, span);
+}
+
+void rebuild_work(struct model *model)
+{
+    size_t engine_count = model->machine.engines.count;
+    struct sweep sweep = {
+        .model = model,
+        .usage = memory_zeroed(engine_count, sizeof *sweep.usage),
+        .parties = memory_zeroed(engine_count, sizeof *sweep.parties),
+        .lane_users = memory_zeroed(model->timeline->catalog->lanes.count, sizeof(uint32_t)),
+    };
+    for (size_t i = 0; i < engine_count; i++)
+        sweep.usage[i].last_op = NONE;
+    for (uint32_t i = 0; i < model->timeline->ops.count; i++)
+        if (model->task_of_op[i] != NONE)
+            sweep_op(&sweep, i);
+    end_users_until(&sweep, INT64_MAX);
+    free(sweep.usage);
+    free(sweep.parties);
+    free(sweep.lane_users);
+    array_free(&sweep.users);
+    array_free(&sweep.free_users);
+    array_free(&sweep.ends);
+}

@@ -1,0 +1,368 @@
+/* Each thread and each stream is an actor that works through its list as far as it can, and sleeps
+ * on whatever stops it. Actors may run ahead of one another, since only the engines need
+ * everyone's events in time order. */
+#include "replay/simulate.h"
+
+#include "base/map.h"
+#include "replay/agenda.h"
+#include "replay/engines.h"
+
+enum task_state {
+    UNISSUED,
+    ISSUED,
+    READY,
+    STARTED,
+    ENDED,
+};
+
+struct actor {
+    uint32_t at;          /* the step or task that it is working on */
+    uint32_t previous;    /* a stream's task before that */
+    uint32_t next_asleep; /* on the same thing */
+    uint32_t next_member; /* of the collective that a stream is in */
+    size_t needs_met;     /* of the current wait, so that waking does not start over */
+    int64_t now_ns;       /* a thread's own time */
+    bool begun;           /* a thread has issued its step's tasks */
+};
+
+/* A step that another thread waits for. */
+struct signal {
+    struct span span;
+    bool begun, ended;
+    uint32_t sleepers;
+};
+
+struct collective {
+    uint32_t missing;
+    uint32_t arrived; /* a list of stream actors */
+    int64_t last_start_ns;
+};
+
+struct simulation {
+    const struct graph *graph;
+    const struct machine *machine;
+    struct schedule *schedule;
+    struct agenda agenda;
+    struct engines *engines;
+    uint32_t thread_count;
+    struct actor *actors; /* threads, then streams */
+    ARRAY(uint32_t) awake;
+
+    uint8_t *state;          /* by task */
+    int64_t *time_ns;        /* by task: when it was issued, and then when it ended */
+    uint32_t *sleepers;      /* by task: a list of actors */
+    int64_t *queue_start_ns; /* by lane and hardware queue: its latest start */
+    struct map signal_of;    /* by step */
+    ARRAY(struct signal) signals;
+    struct collective *collectives;
+    int64_t end_ns;
+};
+
+/* Returns false, for the caller to say that it cannot go on. */
+static bool sleep_on(struct simulation *sim, uint32_t *sleepers, const struct actor *actor)
+{
+    uint32_t index = (uint32_t)(actor - sim->actors);
+    sim->actors[index].next_asleep = *sleepers;
+    *sleepers = index;
+    return false;
+}
+
+static void wake_all(struct simulation *sim, uint32_t *sleepers)
+{
+    for (; *sleepers != NONE; *sleepers = sim->actors[*sleepers].next_asleep)
+        array_push(&sim->awake, *sleepers);
+}
+
+static int64_t *queue_start(const struct simulation *sim, uint32_t index)
+{
+    const struct task *task = &sim->graph->tasks.items[index];
+    return &sim->queue_start_ns[graph_lane(sim->graph, task) * (NO_QUEUE + 1) + task->queue];
+}
+
+static void task_started(void *context, uint32_t task, int64_t at_ns)
+{
+    struct simulation *sim = context;
+    sim->state[task] = STARTED;
+    *queue_start(sim, task) = at_ns;
+    if (sim->schedule)
+        sim->schedule->tasks[task].start_ns = at_ns;
+    wake_all(sim, &sim->sleepers[task]);
+}
+
+static void task_ended(void *context, uint32_t task, int64_t at_ns)
+{
+    struct simulation *sim = context;
+    sim->state[task] = ENDED;
+    sim->time_ns[task] = at_ns;
+    sim->end_ns = max_ns(sim->end_ns, at_ns);
+    if (sim->schedule)
+        sim->schedule->tasks[task].end_ns = at_ns;
+    wake_all(sim, &sim->sleepers[task]);
+}
+
+static void end_collective(struct simulation *sim, struct collective *collective)
+{
+    for (uint32_t *at = &collective->arrived; *at != NONE; *at = sim->actors[*at].next_member) {
+        uint32_t task = sim->actors[*at].previous;
+        task_ended(sim, task,
+                   collective->last_start_ns + (int64_t)sim->graph->tasks.items[task].work_ns);
+    }
+}
+
+static void join_collective(struct simulation *sim, struct actor *stream, uint32_t which,
+                            int64_t at_ns)
+{
+    struct collective *collective = &sim->collectives[which];
+    stream->next_member = collective->arrived;
+    collective->arrived = (uint32_t)(stream - sim->actors);
+    collective->last_start_ns = max_ns(collective->last_start_ns, at_ns);
+    if (--collective->missing == 0)
+        end_collective(sim, collective);
+}
+
+static int64_t latency(const struct simulation *sim, enum latency_class from, uint32_t to)
+{
+    enum latency_class class = latency_class_of(&sim->graph->tasks.items[to]);
+    return class == LATENCY_MARKER ? 0 : sim->machine->latency_ns[from][class];
+}
+
+static int64_t released_at(const struct simulation *sim, uint32_t need, uint32_t task)
+{
+    if (need & NEEDS_START)
+        return *queue_start(sim, task) + latency(sim, LATENCY_QUEUE, task);
+    return sim->time_ns[need] +
+           latency(sim, latency_class_of(&sim->graph->tasks.items[need]), task);
+}
+
+static bool task_is_ready(struct simulation *sim, struct actor *stream, int64_t *ready_ns)
+{
+    uint32_t task = stream->at;
+    if (stream->previous != NONE && sim->state[stream->previous] != ENDED)
+        return sleep_on(sim, &sim->sleepers[stream->previous], stream);
+    if (sim->state[task] == UNISSUED)
+        return sleep_on(sim, &sim->sleepers[task], stream);
+    uint32_t from = sim->agenda.needs_from[task], to = sim->agenda.needs_from[task + 1];
+    for (; from + stream->needs_met < to; stream->needs_met++) {
+        uint32_t need = sim->agenda.needs.items[from + stream->needs_met];
+        if (sim->state[need & ~NEEDS_START] < (need & NEEDS_START ? STARTED : ENDED))
+            return sleep_on(sim, &sim->sleepers[need & ~NEEDS_START], stream);
+    }
+    stream->needs_met = 0;
+    *ready_ns = sim->time_ns[task] + latency(sim, LATENCY_ISSUE, task);
+    if (stream->previous != NONE)
+        *ready_ns = max_ns(*ready_ns, released_at(sim, stream->previous, task));
+    for (uint32_t i = from; i < to; i++)
+        *ready_ns = max_ns(*ready_ns, released_at(sim, sim->agenda.needs.items[i], task));
+    return true;
+}
+
+static void run_stream(struct simulation *sim, struct actor *stream)
+{
+    for (int64_t ready_ns; stream->at != NONE && task_is_ready(sim, stream, &ready_ns);) {
+        uint32_t index = stream->previous = stream->at;
+        const struct task *task = &sim->graph->tasks.items[index];
+        stream->at = sim->agenda.next_task[index];
+        if (machine_engine(sim->machine, sim->graph, index) != NONE) {
+            sim->state[index] = READY;
+            engines_submit(sim->engines, index, ready_ns);
+            continue;
+        }
+        task_started(sim, index, ready_ns);
+        uint32_t collective =
+            task->flags & TASK_COLLECTIVE ? graph_collective(sim->graph, index) : NONE;
+        if (collective != NONE)
+            join_collective(sim, stream, collective, ready_ns);
+        else
+            task_ended(sim, index, ready_ns + (int64_t)task->work_ns);
+    }
+}
+
+static void issue_tasks(struct simulation *sim, uint32_t step, int64_t at_ns)
+{
+    for (uint32_t i = sim->agenda.tasks_from[step]; i < sim->agenda.tasks_from[step + 1]; i++) {
+        sim->state[i] = ISSUED;
+        sim->time_ns[i] = at_ns;
+        wake_all(sim, &sim->sleepers[i]);
+    }
+}
+
+static struct signal *signal_of(const struct simulation *sim, uint32_t step)
+{
+    return &sim->signals.items[map_get(&sim->signal_of, step)];
+}
+
+static bool follow_other_threads(struct simulation *sim, struct actor *thread)
+{
+    const edge_list *edges = &sim->graph->hand_offs;
+    for (size_t i = edges_find(edges, thread->at);
+         i < edges->count && edges->items[i].to == thread->at; i++) {
+        struct signal *signal = signal_of(sim, edges->items[i].from);
+        bool together = edges->items[i].kind == EDGE_TOGETHER;
+        if (!(together ? signal->begun : signal->ended))
+            return sleep_on(sim, &signal->sleepers, thread);
+        thread->now_ns =
+            max_ns(thread->now_ns, together ? signal->span.start_ns : signal->span.end_ns);
+    }
+    return true;
+}
+
+static void note_step_time(struct simulation *sim, uint32_t step, int64_t at_ns, bool ended)
+{
+    if (sim->schedule)
+        *(ended ? &sim->schedule->steps[step].end_ns : &sim->schedule->steps[step].start_ns) =
+            at_ns;
+    if (!(sim->agenda.marks[step] & MARK_SIGNALS))
+        return;
+    struct signal *signal = signal_of(sim, step);
+    *(ended ? &signal->span.end_ns : &signal->span.start_ns) = at_ns;
+    *(ended ? &signal->ended : &signal->begun) = true;
+    wake_all(sim, &signal->sleepers);
+}
+
+static bool begin_step(struct simulation *sim, struct actor *thread)
+{
+    const struct step *step = &sim->graph->steps.items[thread->at];
+    if (sim->agenda.marks[thread->at] & MARK_FOLLOWS && !follow_other_threads(sim, thread))
+        return false;
+    thread->now_ns += (int64_t)step->gap_ns;
+    note_step_time(sim, thread->at, thread->now_ns, false);
+    thread->now_ns += step->flags & STEP_REMOVED ? 0 : (int64_t)step->issue_ns;
+    if (step->wait != WAIT_TASK)
+        issue_tasks(sim, thread->at, thread->now_ns);
+    thread->begun = true;
+    return true;
+}
+
+static bool wait_for_tasks(struct simulation *sim, struct actor *thread, int64_t *until_ns)
+{
+    const edge_list *needs = &sim->agenda.step_needs;
+    size_t from = edges_find(needs, thread->at), to = from + thread->needs_met;
+    for (; to < needs->count && needs->items[to].to == thread->at; to++, thread->needs_met++)
+        if (sim->state[needs->items[to].from] != ENDED)
+            return sleep_on(sim, &sim->sleepers[needs->items[to].from], thread);
+    thread->needs_met = 0;
+    for (size_t i = from; i < to; i++)
+        *until_ns = max_ns(*until_ns, sim->time_ns[needs->items[i].from]);
+    return true;
+}
+
+static bool end_step(struct simulation *sim, struct actor *thread)
+{
+    const struct step *step = &sim->graph->steps.items[thread->at];
+    int64_t until_ns = thread->now_ns;
+    if (sim->agenda.marks[thread->at] & MARK_WAITS && !wait_for_tasks(sim, thread, &until_ns))
+        return false;
+    if (!(step->flags & STEP_REMOVED))
+        thread->now_ns = max_ns(thread->now_ns, until_ns + (int64_t)step->return_ns);
+    if (step->wait == WAIT_TASK)
+        issue_tasks(sim, thread->at, thread->now_ns);
+    note_step_time(sim, thread->at, thread->now_ns, true);
+    sim->end_ns = max_ns(sim->end_ns, thread->now_ns);
+    thread->begun = false;
+    return true;
+}
+
+static void run_thread(struct simulation *sim, struct actor *thread)
+{
+    while (thread->at != NONE && (thread->begun || begin_step(sim, thread)) &&
+           end_step(sim, thread))
+        thread->at = sim->agenda.next_step[thread->at];
+}
+
+static void run_until_stuck(struct simulation *sim)
+{
+    do {
+        while (sim->awake.count) {
+            uint32_t actor = sim->awake.items[--sim->awake.count];
+            (actor < sim->thread_count ? run_thread : run_stream)(sim, &sim->actors[actor]);
+        }
+    } while (engines_advance(sim->engines));
+}
+
+static void run(struct simulation *sim)
+{
+    for (uint32_t i = 0; i < sim->graph->steps.count; i++)
+        if (sim->graph->steps.items[i].call == NONE)
+            issue_tasks(sim, i, (int64_t)sim->graph->steps.items[i].gap_ns);
+    run_until_stuck(sim);
+    /* Collectives are matched by guesswork, so unlike other dependencies they can form a cycle. */
+    for (bool stuck = true; stuck;) {
+        stuck = false;
+        for (uint32_t i = 0; i < sim->graph->collective_count; i++) {
+            if (sim->collectives[i].arrived != NONE) {
+                end_collective(sim, &sim->collectives[i]);
+                run_until_stuck(sim);
+                stuck = true;
+            }
+        }
+    }
+}
+
+static void set_up_actors(struct simulation *sim)
+{
+    const struct graph *graph = sim->graph;
+    size_t count = sim->thread_count + graph->streams.count;
+    sim->actors = memory_zeroed(count, sizeof *sim->actors);
+    for (uint32_t i = 0; i < count; i++) {
+        sim->actors[i].at = i < sim->thread_count ? sim->agenda.first_step[i]
+                                                  : sim->agenda.first_task[i - sim->thread_count];
+        sim->actors[i].previous = NONE;
+        array_push(&sim->awake, i);
+    }
+    array_each (edge, &graph->hand_offs) {
+        map_put(&sim->signal_of, edge->from, (uint32_t)sim->signals.count);
+        array_push(&sim->signals, (struct signal){.sleepers = NONE});
+    }
+    sim->collectives = memory_zeroed(graph->collective_count, sizeof *sim->collectives);
+    for (uint32_t i = 0; i < graph->collective_count; i++)
+        sim->collectives[i].arrived = NONE;
+    array_each (member, &graph->members)
+        sim->collectives[member->collective].missing++;
+}
+
+static void tear_down(struct simulation *sim)
+{
+    agenda_free(&sim->agenda);
+    engines_free(sim->engines);
+    free(sim->actors);
+    array_free(&sim->awake);
+    free(sim->state);
+    free(sim->time_ns);
+    free(sim->sleepers);
+    free(sim->queue_start_ns);
+    map_free(&sim->signal_of);
+    array_free(&sim->signals);
+    free(sim->collectives);
+}
+
+int64_t simulate(const struct graph *graph, const struct machine *machine,
+                 struct schedule *schedule)
+{
+    const struct catalog *catalog = graph->timeline->catalog;
+    struct simulation sim = {
+        .graph = graph,
+        .machine = machine,
+        .schedule = schedule,
+        .thread_count = (uint32_t)catalog->threads.count,
+        .state = memory_zeroed(graph->tasks.count, sizeof *sim.state),
+        .time_ns = memory_zeroed(graph->tasks.count, sizeof *sim.time_ns),
+        .sleepers = indexes_new(graph->tasks.count),
+        .queue_start_ns = memory_zeroed(catalog->lanes.count * (NO_QUEUE + 1), sizeof(int64_t)),
+    };
+    if (schedule)
+        *schedule = (struct schedule){memory_zeroed(graph->steps.count, sizeof(struct span)),
+                                      memory_zeroed(graph->tasks.count, sizeof(struct span))};
+    agenda_make(graph, &sim.agenda);
+    sim.engines =
+        engines_new(graph, machine, (struct engine_listener){&sim, task_started, task_ended});
+    set_up_actors(&sim);
+    run(&sim);
+    tear_down(&sim);
+    return sim.end_ns + (int64_t)graph->tail_ns;
+}
+
+void schedule_free(struct schedule *schedule)
+{
+    free(schedule->steps);
+    free(schedule->tasks);
+}
