@@ -7,6 +7,7 @@
 #include "replay/path.h"
 
 struct model;
+struct triage;
 
 /* Where a finding shows on the timeline. Either `stream` or `thread` may be NONE. */
 struct mark {
@@ -52,6 +53,7 @@ struct diagnosis {
     bool trusted;         /* it was close enough to put prices on findings */
     struct saving all_fixes;
     const struct model *model; /* see replay/model.h */
+    struct triage *triage;     /* see rules/triage.h */
 };
 
 /* Borrows the timeline until diagnosis_free(). */

@@ -1,0 +1,111 @@
+/* A trace holds no addresses, so data is followed by its size. A pipeline also has downloads
+ * followed by uploads of the same size; what tells it apart is that its uploads come first. */
+#include "base/map.h"
+#include "rules/patterns.h"
+
+enum {
+    MAX_IN_FLIGHT = 16,
+    HOST_PAUSE_NS = 200000
+};
+
+/* The copies of one size in one process and phase. */
+struct traffic {
+    uint32_t downloads[MAX_IN_FLIGHT]; /* not yet sent on, oldest first */
+    uint32_t download_count;
+    bool has_fresh_upload;
+};
+
+struct finder {
+    const struct model *model;
+    struct map traffic_of;
+    ARRAY(struct traffic) traffic;
+};
+
+static uint64_t key_of(const struct model *model, uint32_t task)
+{
+    const struct catalog *catalog = model->timeline->catalog;
+    uint64_t process = catalog_lane_of(catalog, model_op(model, task)->stream)->process;
+    uint64_t phase =
+        model->timeline->selection.range ? 0 : model_step_phase(model, task_at(model, task)->step);
+    return model_op(model, task)->bytes << 22 ^ process << 2 ^ phase;
+}
+
+static struct traffic *traffic_of(struct finder *finder, uint32_t task)
+{
+    uint64_t key = key_of(finder->model, task);
+    uint32_t at = map_get(&finder->traffic_of, key);
+    if (at == NONE || at >= finder->traffic.count) {
+        map_put(&finder->traffic_of, key, at = (uint32_t)finder->traffic.count);
+        array_push(&finder->traffic, (struct traffic){0});
+    }
+    return &finder->traffic.items[at];
+}
+
+static uint32_t take_oldest(struct traffic *traffic)
+{
+    uint32_t oldest = traffic->downloads[0];
+    memmove(traffic->downloads, traffic->downloads + 1,
+            --traffic->download_count * sizeof(uint32_t));
+    return oldest;
+}
+
+/* The host had no time to compute on the data if it issued the upload soon after the last of the
+ * downloads that were under way with it. */
+static bool was_sent_on(const struct model *model, uint32_t download, uint32_t last_download,
+                        uint32_t upload)
+{
+    const struct op *down = model_op(model, download);
+    int64_t since_ns = max_ns(down->end_ns, model_op(model, last_download)->end_ns);
+    int64_t pause_ns = model_call(model, task_at(model, upload)->step)->start_ns - since_ns;
+    return model_op(model, upload)->start_ns >= down->end_ns &&
+           pause_ns <= max_ns(HOST_PAUSE_NS, 2 * (down->end_ns - down->start_ns));
+}
+
+static void follow_copy(struct finder *finder, uint32_t task, edge_list *bounces)
+{
+    struct traffic *traffic = traffic_of(finder, task);
+    if (task_is(task_at(finder->model, task), OP_D2H)) {
+        if (traffic->download_count == MAX_IN_FLIGHT)
+            take_oldest(traffic);
+        traffic->downloads[traffic->download_count++] = task;
+    } else if (traffic->download_count) {
+        uint32_t last = traffic->downloads[traffic->download_count - 1];
+        uint32_t download = take_oldest(traffic);
+        if (was_sent_on(finder->model, download, last, task))
+            array_push(bounces, (struct edge){download, task, EDGE_EVENT});
+    } else {
+        traffic->has_fresh_upload = true;
+    }
+}
+
+/* The driver's own staging of a peer copy: one call, with both halves. */
+static bool is_staged_pair(const struct model *model, uint32_t task)
+{
+    return task + 1 < model->graph.tasks.count && task_is(task_at(model, task), OP_D2H) &&
+           task_is(task_at(model, task + 1), OP_H2D) &&
+           task_at(model, task)->step == task_at(model, task + 1)->step &&
+           model_call(model, task_at(model, task)->step)->kind != CALL_GRAPH_LAUNCH;
+}
+
+void patterns_find_bounces(const struct model *model, edge_list *bounces)
+{
+    struct finder finder = {.model = model};
+    for (uint32_t i = 0; i < model->graph.tasks.count; i++) {
+        if (!task_crosses_link(task_at(model, i)) || !task_is_own_op(model, i))
+            continue;
+        if (is_staged_pair(model, i)) {
+            array_push(bounces, (struct edge){i, i + 1, EDGE_EVENT});
+            i++;
+        } else if (model_op(model, i)->bytes >= STAGED_COPY_BYTES) {
+            follow_copy(&finder, i, bounces);
+        }
+    }
+    size_t kept = 0;
+    array_each (bounce, bounces)
+        if (is_staged_pair(model, bounce->from) ||
+            !traffic_of(&finder, bounce->to)->has_fresh_upload)
+            bounces->items[kept++] = *bounce;
+    bounces->count = kept;
+    map_free(&finder.traffic_of);
+    array_free(&finder.traffic);
+}

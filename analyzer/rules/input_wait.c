@@ -1,0 +1,133 @@
+/* Step after step, the GPU has nothing to do while the host prepares the next upload. */
+#include <math.h>
+
+#include "rules/patterns.h"
+#include "rules/words.h"
+
+enum {
+    LONG_GAP_NS = 300000,
+    MIN_STEPS = 3
+};
+
+static double host_gap_ns(const struct model *model, uint32_t step)
+{
+    return model->graph.steps.items[step].gap_ns - model_overhead(model, step).gap_tracing_ns;
+}
+
+struct thread_state {
+    ARRAY(uint32_t) gaps; /* steps after a long gap, since the thread last issued work */
+    bool has_issued;
+};
+
+/* `other` is the upload that the gap led to, and `amount` the gap. */
+static void end_preparation(const struct model *model, struct thread_state *thread, uint32_t task,
+                            int64_t idle_from_ns, instance_list *found)
+{
+    array_each (step, &thread->gaps) {
+        int64_t end_ns = model_call(model, *step)->start_ns;
+        double gap_ns = host_gap_ns(model, *step);
+        struct span idle = {min_ns(end_ns, max_ns(idle_from_ns, end_ns - (int64_t)gap_ns)), end_ns};
+        if (thread->has_issued && task_is(task_at(model, task), OP_H2D) &&
+            idle.end_ns > idle.start_ns)
+            array_push(found, (struct instance){idle, *step, NONE, task, (float)gap_ns});
+    }
+    thread->gaps.count = 0;
+    thread->has_issued = true;
+}
+
+static void keep_repeated(const struct model *model, instance_list *found)
+{
+    size_t kept = 0, uploads = 0;
+    uint32_t last = NONE;
+    array_each (instance, found) {
+        if (model_step_phase(model, instance->step) != PHASE_WORK &&
+            !model->timeline->selection.range)
+            continue;
+        uploads += instance->other != last;
+        last = instance->other;
+        found->items[kept++] = *instance;
+    }
+    found->count = uploads >= MIN_STEPS ? kept : 0;
+}
+
+static void match(const struct scene *scene, instance_list *found)
+{
+    const struct model *model = scene->model;
+    const struct graph *graph = &model->graph;
+    const struct catalog *catalog = model->timeline->catalog;
+    struct thread_state *threads = memory_zeroed(catalog->threads.count, sizeof *threads);
+    int64_t *busy_until_ns = memory_zeroed(catalog->lanes.count, sizeof *busy_until_ns);
+    for (uint32_t step = 0, task = 0; step < graph->steps.count; step++) {
+        uint32_t thread = graph_thread(graph, &graph->steps.items[step]);
+        if (thread != NONE && graph->steps.items[step].gap_ns >= LONG_GAP_NS &&
+            host_gap_ns(model, step) >= LONG_GAP_NS)
+            array_push(&threads[thread].gaps, step);
+        for (; task < graph->tasks.count && graph->tasks.items[task].step == step; task++) {
+            if (graph->tasks.items[task].kind != TASK_OP)
+                continue;
+            int64_t *until_ns = &busy_until_ns[graph_lane(graph, task_at(model, task))];
+            if (thread != NONE && patterns_ends_bounce(scene, task))
+                threads[thread].gaps.count = 0;
+            if (thread != NONE)
+                end_preparation(model, &threads[thread], task, *until_ns, found);
+            *until_ns = max_ns(*until_ns, model_op(model, task)->end_ns);
+        }
+    }
+    for (size_t i = 0; i < catalog->threads.count; i++)
+        array_free(&threads[i].gaps);
+    free(threads);
+    free(busy_until_ns);
+    keep_repeated(model, found);
+}
+
+/* One thread that prepares ahead hides as much as the rest of a step lasts; several hide it all. */
+static void edit(struct editor *editor, struct instances instances)
+{
+    if (!instances.count)
+        return;
+    double gaps_ns = 0;
+    array_each (instance, &instances)
+        gaps_ns += instance->amount;
+    const struct instance *first = instances.items;
+    double whole_ns =
+        (double)model_length_ns(editor->model, first->span.end_ns - (int64_t)first->amount,
+                                array_last(&instances)->span.end_ns);
+    double steps = (double)instances.count;
+    double rest_ns = (whole_ns - gaps_ns) * steps / fmax(1, steps - 1);
+    double by_one = fmin(1, rest_ns / gaps_ns);
+    array_each (instance, &instances)
+        edit_shorten_gap(editor, instance->step,
+                         instance->amount * outlook_pick(editor->outlook, by_one / 2, by_one, 1));
+}
+
+static void describe(const struct model *model, struct instances instances, struct finding *finding)
+{
+    (void)model;
+    double gaps_ns = 0;
+    size_t uploads = 0;
+    uint32_t last = NONE;
+    array_each (instance, &instances) {
+        gaps_ns += instance->amount;
+        uploads += instance->other != last;
+        last = instance->other;
+    }
+    finding->symptom = SYMPTOM_LOST_OVERLAP;
+    finding->title = text_format("the GPU waits for its input");
+    finding->summary = text_format(
+        "Before each of %zu uploads the host spent about %s outside CUDA, and the GPU had nothing "
+        "to do for %s in all.",
+        uploads, text_duration(llround(gaps_ns / (double)uploads)).text,
+        text_duration(finding->stall_ns).text);
+    finding->fix = text_format(
+        "If the next input does not depend on this step's result, prepare it on another thread "
+        "while the GPU works (PyTorch: DataLoader with num_workers).");
+    finding->assumption = text_format("The price is for one thread that prepares ahead; the high "
+                                      "bound, for enough of them to keep up.");
+}
+
+const struct rule input_wait_rule = {
+    .cause = "input-wait",
+    .match = match,
+    .edit = edit,
+    .describe = describe,
+};
