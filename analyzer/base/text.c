@@ -2,6 +2,7 @@
 
 #include <math.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "base/memory.h"
 
@@ -84,4 +85,18 @@ struct quantity text_percent(double fraction)
 const char *text_plural(uint64_t count)
 {
     return count == 1 ? "" : "s";
+}
+
+char *text_shell_path(const char *path)
+{
+    static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+                                "0123456789_-+.,:/@%=";
+    const char *prefix = *path == '-' ? "./" : "";
+    if (!path[strspn(path, plain)])
+        return text_format("%s%s", prefix, path);
+    char *word = text_format("'%s", prefix);
+    for (; *path; path++)
+        text_append(&word, *path == '\'' ? "%c\\''" : "%c", *path);
+    text_append(&word, "'");
+    return word;
 }

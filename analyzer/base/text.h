@@ -15,6 +15,9 @@ char *text_vformat(const char *format, va_list args) PRINTF_LIKE(1, 0)
 /* Extends *text, which is NULL or from text_format(). */
 void text_append(char **text, const char *format, ...) PRINTF_LIKE(2, 3);
 
+/* A path as the user would have to type it, for a command that we suggest. The caller frees it. */
+char *text_shell_path(const char *path);
+
 /* Returned by value, so `printf("%s", text_duration(ns).text)` needs no buffer. The text lasts
  * until the end of that statement. */
 struct quantity {

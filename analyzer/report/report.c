@@ -95,28 +95,13 @@ void report_free(struct report *report)
     free(report);
 }
 
-/* A word that a shell passes on unchanged, and that cannot be taken for an option. */
-static char *shell_path(const char *path)
-{
-    static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
-                                "0123456789_-+.,:/@%=";
-    const char *prefix = *path == '-' ? "./" : "";
-    if (!path[strspn(path, plain)])
-        return text_format("%s%s", prefix, path);
-    char *word = text_format("'%s", prefix);
-    for (; *path; path++)
-        text_append(&word, *path == '\'' ? "%c\\''" : "%c", *path);
-    text_append(&word, "'");
-    return word;
-}
-
 void report_write_verdict(const struct timeline *timeline, const char *trace, bool color,
                           FILE *file)
 {
     struct report *report =
         report_new(timeline, &(struct report_options){trace, EXTENT_VERDICT, 0});
     document_write_text(&report->document, color, file);
-    char *word = shell_path(trace);
+    char *word = text_shell_path(trace);
     char *safe = terminal_safe(word);
     fprintf(file, "\nFor the full report: cutline report %s\n", safe);
     free(safe);
