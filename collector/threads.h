@@ -1,0 +1,59 @@
+/* What the collector keeps for each of the program's threads. */
+#ifndef CUTLINE_COLLECTOR_THREADS_H
+#define CUTLINE_COLLECTOR_THREADS_H
+
+#include <stdatomic.h>
+
+#include "libraries.h"
+#include "stacks.h"
+
+#define MAX_CALL_DEPTH 4
+#define MAX_RANGE_DEPTH 256
+#define REMEMBERED_HANDLES 128
+
+/* A handle of the driver's, and the id that it stands for while the generation lasts. */
+struct known_handle {
+    const void *handle;
+    uint32_t context, generation;
+    uint32_t id;
+};
+
+struct pushed_range {
+    const void *domain;
+    uint64_t id; /* 0 if it began outside the recording */
+};
+
+/* Only its own thread touches this, apart from `open` and the links. */
+struct thread_state {
+    struct thread_state *prev, *next;
+    uint32_t tid;
+    bool in_collector; /* calls are the collector's own */
+    bool launched;     /* a kernel, since it last waited */
+    CUcontext new_context;
+
+    /* The outermost call in progress, for other threads to read. `start_ns` is 0 if none. */
+    struct {
+        _Atomic int64_t start_ns;
+        _Atomic uint32_t name, correlation, stack, flags;
+    } open;
+
+    unsigned call_depth;
+    struct spool_call calls[MAX_CALL_DEPTH];
+    struct known_handle handles[REMEMBERED_HANDLES];
+    unsigned range_depth;
+    struct pushed_range ranges[MAX_RANGE_DEPTH];
+    struct stack_memory stacks;
+};
+
+/* NULL only if memory has run out. */
+struct thread_state *threads_current(void);
+
+/* Makes `call` the one that the thread would be reported as stuck in; NULL for none. */
+void threads_publish(struct thread_state *thread, const struct spool_call *call);
+
+/* Writes a tick, and the call that each thread is in. */
+void threads_tick(void);
+
+void threads_after_fork(void);
+
+#endif
