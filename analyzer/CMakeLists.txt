@@ -2,6 +2,7 @@
 find_package(SQLite3 REQUIRED)
 find_package(ZLIB REQUIRED)
 find_library(YAJL_LIBRARY yajl REQUIRED)
+find_library(DW_LIBRARY dw REQUIRED)
 find_library(IBERTY_LIBRARY iberty REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS */*.c)
@@ -16,6 +17,8 @@ target_link_libraries(analyzer PUBLIC
   ZLIB::ZLIB
   ${YAJL_LIBRARY}
   ${IBERTY_LIBRARY}
+  ${DW_LIBRARY}
+  ${CMAKE_DL_LIBS}
   Threads::Threads
   m)
 

@@ -5,7 +5,8 @@
 #include "timeline/merge.h"
 
 static const struct reader *const readers[] = {
-    &stored_reader, &nsys_reader, &nsys_report_reader, &nvprof_reader, &kineto_reader,
+    &spool_reader,       &stored_reader, &nsys_reader,
+    &nsys_report_reader, &nvprof_reader, &kineto_reader,
 };
 
 static bool not_a_trace(struct source *source, struct error *err)

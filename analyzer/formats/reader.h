@@ -59,6 +59,7 @@ struct reader {
 };
 
 extern const struct reader stored_reader;
+extern const struct reader spool_reader;
 extern const struct reader nsys_reader;
 extern const struct reader nsys_report_reader;
 extern const struct reader nvprof_reader;

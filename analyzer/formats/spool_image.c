@@ -1,0 +1,570 @@
+/* Turns the records of one process image into the catalog's entries and the sink's records. */
+#include "formats/spool_image.h"
+
+#include <ctype.h>
+#include <stdio.h>
+
+#include "base/text.h"
+#include "capture/symbols.h"
+#include "capture/topology.h"
+
+/* cuInit is the one call that CUPTI gives no id. */
+#define INIT_CORRELATION (NONE - 1)
+
+struct image *image_new(struct spool_run *run, const struct spool_header *header)
+{
+    struct image *image = memory_zeroed(1, sizeof *image);
+    image->run = run;
+    image->header = *header;
+
+    struct catalog *catalog = run->catalog;
+    uint32_t host =
+        catalog_name_sized(catalog, header->host, strnlen(header->host, sizeof header->host));
+    image->process = catalog_add_process(catalog, host, header->pid);
+    struct process *process = &catalog->processes.items[image->process];
+    process->name = catalog_name_sized(catalog, header->program,
+                                       strnlen(header->program, sizeof header->program));
+    process->rank = header->rank < 0 ? -1 : header->rank;
+    process->max_queues = header->max_queues;
+    return image;
+}
+
+void image_free(struct image *image)
+{
+    if (!image)
+        return;
+    struct map *maps[] = {&image->names,      &image->modules,     &image->stack_ids,
+                          &image->gpus,       &image->lanes,       &image->streams,
+                          &image->stream_ids, &image->events,      &image->allocations,
+                          &image->arrivals,   &image->stream_names};
+    for (size_t i = 0; i < COUNT_OF(maps); i++)
+        map_free(maps[i]);
+    struct open_range *open = image->open_ranges;
+    HASH_CLEAR(hh, image->open_ranges);
+    for (struct open_range *next; open; open = next) {
+        next = open->hh.next;
+        free(open);
+    }
+    array_free(&image->stacks);
+    array_free(&image->frames);
+    array_free(&image->allocation_sizes);
+    array_free(&image->open_calls);
+    array_free(&image->early_ops);
+    array_free(&image->unfinished_ops);
+    array_free(&image->launches);
+    free(image);
+}
+
+/* Wraps rather than overflows; the timeline rejects what is then out of range. */
+static int64_t trace_time(const struct image *image, int64_t spool_ns)
+{
+    return (int64_t)((uint64_t)spool_ns - (uint64_t)image->run->header.start_ns);
+}
+
+static uint32_t thread_of(struct image *image, uint32_t tid)
+{
+    return catalog_thread(image->run->catalog, image->process, tid);
+}
+
+/* False if the event is to be counted instead. */
+static bool admit(struct image *image, int64_t start_ns, int64_t end_ns)
+{
+    struct spool_run *run = image->run;
+    image->alive_ns = max_ns(image->alive_ns, end_ns);
+    if (!run->discarding)
+        return true;
+    run->discarded_from_ns = run->discarded++ ? min_ns(run->discarded_from_ns, start_ns) : start_ns;
+    run->discarded_to_ns = max_ns(run->discarded_to_ns, end_ns);
+    return false;
+}
+
+static void emit_range(struct image *image, const struct range *range)
+{
+    if (admit(image, range->start_ns, range->end_ns))
+        image->run->sink->range(image->run->sink, range);
+}
+
+static void take_text(struct image *image, const void *record)
+{
+    const struct spool_text *text = record;
+    map_put(&image->names, text->id, catalog_name(image->run->catalog, text->text));
+}
+
+static void take_module(struct image *image, const void *record)
+{
+    const struct spool_module *module = record;
+    map_put(&image->modules, module->id, symbols_module(image->run->symbols, module));
+}
+
+static void take_stack(struct image *image, const void *record)
+{
+    const struct spool_stack *stack = record;
+    size_t count = (stack->head.words * (size_t)SPOOL_WORD - sizeof *stack) / sizeof *stack->frames;
+    size_t first = image->frames.count;
+    for (size_t i = 0; i < count; i++) {
+        uint32_t module = map_get(&image->modules, stack->frames[i].module);
+        if (module != NONE)
+            array_push(&image->frames, (struct spool_frame){stack->frames[i].address, module});
+    }
+    map_put(&image->stack_ids, stack->id, image->stacks.count);
+    array_push(&image->stacks,
+               (struct known_stack){first, image->frames.count - first, NONE, false});
+}
+
+static uint32_t site_of(struct image *image, const struct spool_call *call)
+{
+    uint32_t index = call->stack ? map_get(&image->stack_ids, call->stack) : NONE;
+    if (index == NONE || !image->stacks.items[index].frame_count)
+        return NONE;
+    struct known_stack *stack = &image->stacks.items[index];
+    if (!stack->resolved)
+        stack->site = symbols_site(image->run->symbols, image->frames.items + stack->first_frame,
+                                   stack->frame_count, !(call->flags & SPOOL_CALL_DRIVER));
+    stack->resolved = true;
+    return stack->site;
+}
+
+static void take_device(struct image *image, const void *record)
+{
+    struct spool_device device = *(const struct spool_device *)record;
+    struct catalog *catalog = image->run->catalog;
+    char *uuid = text_format("GPU");
+    for (size_t i = 0; i < sizeof device.uuid; i++)
+        text_append(&uuid, "%s%02x", !i || (i >= 4 && i <= 10 && i % 2 == 0) ? "-" : "",
+                    device.uuid[i]);
+    for (size_t i = 0; i < sizeof device.bus_id; i++) /* as sysfs spells it */
+        device.bus_id[i] = (char)tolower((unsigned char)device.bus_id[i]);
+    device.bus_id[sizeof device.bus_id - 1] = device.name[sizeof device.name - 1] = '\0';
+
+    uint32_t index = catalog_gpu(catalog, catalog->processes.items[image->process].host,
+                                 catalog_name(catalog, uuid), (int32_t)device.ordinal);
+    free(uuid);
+    struct gpu *gpu = &catalog->gpus.items[index];
+    gpu->name = catalog_name(catalog, device.name);
+    gpu->bus_id = catalog_name(catalog, device.bus_id);
+    gpu->sm_count = device.sm_count;
+    gpu->threads_per_sm = device.threads_per_sm;
+    gpu->memory_bytes = device.memory_bytes;
+    map_put(&image->gpus, device.ordinal, index);
+    if (image->run->on_this_host)
+        topology_describe(catalog, index, TOPOLOGY_DEVICES, false);
+}
+
+/* NONE if the context is unknown. */
+static uint32_t stream_of(struct image *image, uint32_t context, uint32_t id)
+{
+    uint32_t stream = map_get(&image->streams, map_key(context, id));
+    uint32_t lane = stream == NONE ? map_get(&image->lanes, context) : NONE;
+    if (lane != NONE) {
+        stream = catalog_stream(image->run->catalog, lane, id);
+        map_put(&image->streams, map_key(context, id), stream);
+        map_put(&image->stream_ids, id, stream);
+        image->run->catalog->streams.items[stream].name = map_get(&image->stream_names, id);
+    }
+    return stream;
+}
+
+static void describe_stream(struct image *image, const struct spool_stream *from)
+{
+    static const enum stream_kind kinds[] = {
+        [SPOOL_STREAM_LEGACY] = STREAM_LEGACY,
+        [SPOOL_STREAM_BLOCKING] = STREAM_BLOCKING,
+        [SPOOL_STREAM_NON_BLOCKING] = STREAM_NON_BLOCKING,
+    };
+    uint32_t index = stream_of(image, from->context, from->stream);
+    if (index == NONE || from->kind >= COUNT_OF(kinds))
+        return;
+    struct stream *stream = &image->run->catalog->streams.items[index];
+    stream->kind = kinds[from->kind];
+    stream->priority = from->priority;
+}
+
+/* One that comes before its context is one that the driver made for itself. */
+static void take_stream(struct image *image, const void *record)
+{
+    describe_stream(image, record);
+}
+
+static void take_context(struct image *image, const void *record)
+{
+    const struct spool_context *context = record;
+    uint32_t gpu = map_get(&image->gpus, context->ordinal);
+    if (gpu == NONE)
+        return;
+    map_put(&image->lanes, context->context,
+            catalog_lane(image->run->catalog, image->process, gpu, context->context));
+    if (context->legacy_stream)
+        describe_stream(image, &(struct spool_stream){.context = context->context,
+                                                      .stream = context->legacy_stream,
+                                                      .kind = SPOOL_STREAM_LEGACY});
+}
+
+static void take_thread_name(struct image *image, const void *record)
+{
+    const struct spool_text *name = record;
+    struct catalog *catalog = image->run->catalog;
+    uint32_t thread = thread_of(image, name->id), text = catalog_name(catalog, name->text);
+    /* A thread that was never named has the program's name, cut short. */
+    if (strncmp(name->text, image->header.program, 15) != 0)
+        catalog->threads.items[thread].name = text;
+}
+
+static void take_stream_name(struct image *image, const void *record)
+{
+    const struct spool_text *name = record;
+    struct catalog *catalog = image->run->catalog;
+    uint32_t stream = map_get(&image->stream_ids, name->id),
+             text = catalog_name(catalog, name->text);
+    if (stream != NONE)
+        catalog->streams.items[stream].name = text;
+    else
+        map_put(&image->stream_names, name->id, text);
+}
+
+/* A call may name a stream of another context than the current one. */
+static uint32_t named_stream(struct image *image, const struct spool_call *call)
+{
+    if (!call->stream)
+        return NONE;
+    uint32_t stream = map_get(&image->streams, map_key(call->context, call->stream));
+    if (stream == NONE)
+        stream = map_get(&image->stream_ids, call->stream);
+    return stream != NONE ? stream : stream_of(image, call->context, call->stream);
+}
+
+/* The driver reuses handles, so each creation gets a key of its own. */
+static uint32_t event_key(struct image *image, uint64_t handle, bool is_new)
+{
+    uint32_t key = is_new ? NONE : map_get(&image->events, handle);
+    if (key == NONE)
+        map_put(&image->events, handle, key = image->event_count++ % NONE);
+    return key;
+}
+
+static uint64_t *allocation_size(struct image *image, uint64_t address)
+{
+    uint32_t index = map_get(&image->allocations, address);
+    if (index == NONE) {
+        map_put(&image->allocations, address, index = image->allocation_sizes.count);
+        array_push(&image->allocation_sizes, 0);
+    }
+    return &image->allocation_sizes.items[index];
+}
+
+static struct call_detail detail_of(struct image *image, const struct spool_call *from,
+                                    const struct call *call)
+{
+    struct call_detail detail = call_detail_for(image->process, call->correlation);
+    detail.site = site_of(image, from);
+    detail.stream = named_stream(image, from);
+    detail.bytes = from->bytes;
+    if (from->flags & SPOOL_CALL_ON_CONTEXT)
+        detail.lane = map_get(&image->lanes, from->context);
+
+    if (from->handle_kind == SPOOL_HANDLE_KERNEL) {
+        if (image->state == SPOOL_RECORDING && !(call->flags & CALL_FAILED))
+            image_expect_kernel(image, (struct launch){call->end_ns, call->correlation,
+                                                       map_get(&image->names, from->handle),
+                                                       detail.stream});
+        detail.stream = NONE; /* the kernel says so itself */
+    } else if (from->handle_kind == SPOOL_HANDLE_EVENT) {
+        detail.event = event_key(image, from->handle, false);
+    } else if (from->handle_kind == SPOOL_HANDLE_NEW_EVENT) {
+        event_key(image, from->handle, true);
+    } else if (from->handle_kind == SPOOL_HANDLE_ALLOCATED) {
+        *allocation_size(image, from->handle) = from->bytes;
+    } else if (from->handle_kind == SPOOL_HANDLE_FREED) {
+        detail.bytes = *allocation_size(image, from->handle);
+    }
+    return detail;
+}
+
+void image_emit_call(struct image *image, const struct spool_call *from, uint8_t flags)
+{
+    struct call call = {
+        .start_ns = trace_time(image, from->start_ns),
+        .end_ns = flags & CALL_UNFINISHED ? image->alive_ns : trace_time(image, from->end_ns),
+        .name = map_get(&image->names, from->name),
+        .thread = thread_of(image, from->tid),
+        .correlation = from->correlation ? from->correlation : INIT_CORRELATION,
+        .flags = flags | (from->flags & SPOOL_CALL_DRIVER ? CALL_DRIVER : 0) |
+                 (from->flags & SPOOL_CALL_FAILED ? CALL_FAILED : 0) |
+                 (from->flags & SPOOL_CALL_PER_THREAD ? CALL_PER_THREAD : 0),
+    };
+    struct call_detail detail = detail_of(image, from, &call);
+    if (from->flags & SPOOL_CALL_WAITED)
+        image->waited_ns = max_ns(image->waited_ns, call.end_ns);
+    image->delivered |= !(call.flags & CALL_FAILED);
+    if (!admit(image, call.start_ns, call.end_ns))
+        return;
+    struct sink *sink = image->run->sink;
+    sink->call(sink, &call);
+    if ((detail.site & detail.stream & detail.lane & detail.event) != NONE || detail.bytes)
+        sink->detail(sink, &detail);
+}
+
+static void take_call(struct image *image, const void *record)
+{
+    const struct spool_call *call = record;
+    for (size_t i = 0; i < image->open_calls.count; i++) {
+        struct spool_call *open = &image->open_calls.items[i];
+        if (open->start_ns == call->start_ns && open->tid == call->tid)
+            *open = image->open_calls.items[--image->open_calls.count];
+    }
+    image_emit_call(image, call, 0);
+}
+
+static void take_open_call(struct image *image, const void *record)
+{
+    array_push(&image->open_calls, *(const struct spool_call *)record);
+}
+
+/* Migrations have no context, so they join the GPU's first lane. */
+static uint32_t migration_stream(struct image *image, const struct spool_op *op)
+{
+    struct catalog *catalog = image->run->catalog;
+    uint32_t gpu = map_get(&image->gpus, op->kind == SPOOL_MIGRATE_D2H ? op->copy.src_ordinal
+                                                                       : op->copy.dst_ordinal);
+    array_each (lane, &catalog->lanes)
+        if (lane->process == image->process && lane->gpu == gpu)
+            return catalog_stream(catalog, lane - catalog->lanes.items, NONE);
+    return gpu == NONE
+               ? NONE
+               : catalog_stream(catalog, catalog_lane(catalog, image->process, gpu, 0), NONE);
+}
+
+static bool convert_op(struct image *image, const struct spool_op *from, struct op *op)
+{
+    static const uint8_t kinds[SPOOL_OP_KINDS] = {
+        OP_KERNEL, OP_H2D,    OP_D2H,         OP_D2D,         OP_PEER,
+        OP_H2H,    OP_MEMSET, OP_MIGRATE_H2D, OP_MIGRATE_D2H, OP_MIGRATE_PEER};
+    static const uint8_t memories[SPOOL_MEMORY_KINDS] = {MEMORY_UNKNOWN, MEMORY_PAGEABLE,
+                                                         MEMORY_PINNED,  MEMORY_DEVICE,
+                                                         MEMORY_ARRAY,   MEMORY_MANAGED};
+    if (from->kind >= SPOOL_OP_KINDS || from->src_memory >= SPOOL_MEMORY_KINDS ||
+        from->dst_memory >= SPOOL_MEMORY_KINDS)
+        return false;
+    *op = (struct op){
+        .start_ns = trace_time(image, from->start_ns),
+        .end_ns = trace_time(image, from->end_ns),
+        .bytes = from->copy.bytes,
+        .stream = from->kind >= SPOOL_MIGRATE_H2D ? migration_stream(image, from)
+                                                  : stream_of(image, from->context, from->stream),
+        .correlation = from->correlation,
+        .kind = kinds[from->kind],
+        .flags = (from->flags & SPOOL_OP_IN_GRAPH ? OP_IN_GRAPH : 0) |
+                 (from->flags & SPOOL_OP_PREFETCH ? OP_PREFETCH : 0),
+        .src_memory = memories[from->src_memory],
+        .dst_memory = memories[from->dst_memory],
+        .channel = from->channel ? (from->channel - 1) % NO_CHANNEL : NO_CHANNEL,
+        .src_gpu = NO_PEER,
+        .dst_gpu = NO_PEER,
+    };
+    if (op->kind == OP_KERNEL) {
+        const uint32_t *grid = from->kernel.grid, *block = from->kernel.block;
+        struct shape shape = {{grid[0], grid[1], grid[2]},
+                              {block[0], block[1], block[2]},
+                              from->kernel.shared_bytes,
+                              from->kernel.registers};
+        op->name = map_get(&image->names, from->name);
+        op->shape = catalog_shape(image->run->catalog, &shape);
+    } else if (op->kind == OP_PEER || op->kind == OP_MIGRATE_PEER) {
+        op->src_gpu = (uint16_t)map_get(&image->gpus, from->copy.src_ordinal);
+        op->dst_gpu = (uint16_t)map_get(&image->gpus, from->copy.dst_ordinal);
+    }
+    return op->stream != NONE;
+}
+
+void image_emit_op(struct image *image, const struct op *op)
+{
+    struct spool_run *run = image->run;
+    while (run->stream_ends.count <= op->stream)
+        array_push(&run->stream_ends, 0);
+    run->stream_ends.items[op->stream] = max_ns(run->stream_ends.items[op->stream], op->end_ns);
+    image->delivered = true;
+    if (admit(image, op->start_ns, op->end_ns))
+        run->sink->op(run->sink, op);
+}
+
+void image_take_op(struct image *image, const struct spool_op *from)
+{
+    struct op op;
+    if (!convert_op(image, from, &op)) {
+        image->unusable++;
+    } else if (from->flags & SPOOL_OP_UNFINISHED) {
+        array_push(&image->unfinished_ops, op);
+    } else {
+        if (op.kind == OP_KERNEL && !(op.flags & OP_IN_GRAPH))
+            image_kernel_arrived(image, op.correlation);
+        map_put(&image->run->busy_gpus, catalog_lane_of(image->run->catalog, op.stream)->gpu, 1);
+        image_emit_op(image, &op);
+    }
+}
+
+static void take_op(struct image *image, const void *record)
+{
+    image_take_op(image, record);
+}
+
+static void take_early_op(struct image *image, const void *record)
+{
+    array_push(&image->early_ops, *(const struct spool_op *)record);
+}
+
+static void take_delivery(struct image *image, const void *record)
+{
+    size_t kept = 0;
+    array_each (op, &image->early_ops)
+        if (op->buffer != ((const struct spool_event *)record)->value)
+            image->early_ops.items[kept++] = *op;
+    image->early_ops.count = kept;
+}
+
+/* NOLINTBEGIN(readability-function-size,clang-analyzer-*): uthash's macros */
+static void take_range_begin(struct image *image, const void *record)
+{
+    const struct spool_range *begin = record;
+    struct open_range *open = memory_zeroed(1, sizeof *open);
+    open->id = begin->id;
+    open->range = (struct range){.start_ns = trace_time(image, begin->time_ns),
+                                 .name = catalog_name(image->run->catalog, begin->text),
+                                 .thread = thread_of(image, begin->tid),
+                                 .kind = RANGE_USER};
+    HASH_ADD(hh, image->open_ranges, id, sizeof open->id, open);
+}
+
+/* A range that outlasts the recording ends with it. */
+void image_close_range(struct image *image, struct open_range *open, int64_t end_ns)
+{
+    bool stopped = image->was_recording && image->state != SPOOL_RECORDING;
+    open->range.end_ns =
+        max_ns(open->range.start_ns, stopped ? min_ns(end_ns, image->stopped_ns) : end_ns);
+    emit_range(image, &open->range);
+    HASH_DEL(image->open_ranges, open);
+    free(open);
+}
+
+static void take_range_end(struct image *image, const void *record)
+{
+    const struct spool_range *end = record;
+    struct open_range *open;
+    HASH_FIND(hh, image->open_ranges, &end->id, sizeof end->id, open);
+    if (open)
+        image_close_range(image, open, trace_time(image, end->time_ns));
+}
+/* NOLINTEND(readability-function-size,clang-analyzer-*) */
+
+static void take_overhead(struct image *image, const void *record)
+{
+    static const enum range_kind kinds[SPOOL_OVERHEAD_KINDS] = {RANGE_TRACING, RANGE_MODULE_LOAD,
+                                                                RANGE_JIT, RANGE_QUEUE_FULL};
+    const struct spool_overhead *overhead = record;
+    if (overhead->kind < SPOOL_OVERHEAD_KINDS)
+        emit_range(image, &(struct range){trace_time(image, overhead->start_ns),
+                                          trace_time(image, overhead->end_ns),
+                                          map_get(&image->names, overhead->name),
+                                          thread_of(image, overhead->tid), kinds[overhead->kind]});
+}
+
+static void take_tick(struct image *image, const void *record)
+{
+    int64_t now_ns = trace_time(image, ((const struct spool_event *)record)->time_ns);
+    image->alive_ns = max_ns(image->alive_ns, now_ns);
+    image->open_calls.count = 0;
+    image->used_cuda = true;
+}
+
+static void take_flush(struct image *image, const void *record)
+{
+    int64_t flushed_ns = trace_time(image, ((const struct spool_event *)record)->time_ns);
+    image->flushed_ns = max_ns(image->flushed_ns, flushed_ns);
+}
+
+/* A pause between two recorded spans must not read as an idle GPU. */
+static void note_pause(struct image *image, int64_t end_ns)
+{
+    struct catalog *catalog = image->run->catalog;
+    if (!image->was_recording)
+        return;
+    struct note *note = catalog_note(catalog, NOTE_INFO, image->process, 0, "recording was paused");
+    note->start_ns = image->state_since_ns;
+    note->end_ns = end_ns;
+    emit_range(image, &(struct range){image->state_since_ns, end_ns, note->text,
+                                      thread_of(image, image->header.pid), RANGE_TRACING});
+}
+
+static void take_state(struct image *image, const void *record)
+{
+    const struct spool_event *event = record;
+    int64_t now_ns = trace_time(image, event->time_ns);
+    if (event->value >= SPOOL_STATES)
+        return;
+    if (event->value == SPOOL_RECORDING && image->state == SPOOL_PAUSED)
+        note_pause(image, now_ns);
+    if (event->value == SPOOL_PAUSED && !image->was_recording)
+        image->run->catalog->lacks |= LACKS_STARTUP;
+    image->was_recording |= event->value == SPOOL_RECORDING;
+    image->alive_ns = max_ns(image->alive_ns, now_ns);
+    /* How it ends does not undo having yielded or failed. */
+    if (event->value >= SPOOL_EXITED) {
+        image->ending = event->value;
+        return;
+    }
+    image->ending = SPOOL_NO_CUDA;
+    if (image->state == SPOOL_RECORDING)
+        image->stopped_ns = now_ns;
+    if (image->state != event->value)
+        image->state_since_ns = now_ns;
+    image->state = event->value;
+}
+
+static void take_note(struct image *image, const void *record)
+{
+    const struct spool_note *note = record;
+    struct catalog *catalog = image->run->catalog;
+    if (note->kind == SPOOL_NOTE_NO_MIGRATIONS)
+        catalog->lacks |= LACKS_MIGRATIONS;
+    else
+        catalog_note(catalog, note->kind == SPOOL_NOTE_INFO ? NOTE_INFO : NOTE_LOST, image->process,
+                     note->count, note->text);
+    image->explained |= note->kind == SPOOL_NOTE_FAILURE;
+}
+
+void image_take(struct image *image, const struct spool_head *record)
+{
+    static const struct {
+        void (*take)(struct image *image, const void *record);
+        size_t size_bytes;
+        bool has_text;
+    } types[] = {
+        [SPOOL_TEXT] = {take_text, sizeof(struct spool_text), true},
+        [SPOOL_MODULE] = {take_module, sizeof(struct spool_module), true},
+        [SPOOL_STACK] = {take_stack, sizeof(struct spool_stack), false},
+        [SPOOL_DEVICE] = {take_device, sizeof(struct spool_device), false},
+        [SPOOL_CONTEXT] = {take_context, sizeof(struct spool_context), false},
+        [SPOOL_STREAM] = {take_stream, sizeof(struct spool_stream), false},
+        [SPOOL_THREAD_NAME] = {take_thread_name, sizeof(struct spool_text), true},
+        [SPOOL_STREAM_NAME] = {take_stream_name, sizeof(struct spool_text), true},
+        [SPOOL_CALL] = {take_call, sizeof(struct spool_call), false},
+        [SPOOL_OPEN_CALL] = {take_open_call, sizeof(struct spool_call), false},
+        [SPOOL_OP] = {take_op, sizeof(struct spool_op), false},
+        [SPOOL_EARLY_OP] = {take_early_op, sizeof(struct spool_op), false},
+        [SPOOL_DELIVERED] = {take_delivery, sizeof(struct spool_event), false},
+        [SPOOL_RANGE_BEGIN] = {take_range_begin, sizeof(struct spool_range), true},
+        [SPOOL_RANGE_END] = {take_range_end, sizeof(struct spool_range), false},
+        [SPOOL_OVERHEAD] = {take_overhead, sizeof(struct spool_overhead), false},
+        [SPOOL_TICK] = {take_tick, sizeof(struct spool_event), false},
+        [SPOOL_FLUSHED] = {take_flush, sizeof(struct spool_event), false},
+        [SPOOL_STATE] = {take_state, sizeof(struct spool_event), false},
+        [SPOOL_NOTE] = {take_note, sizeof(struct spool_note), true},
+    };
+    if (record->type >= COUNT_OF(types) || !types[record->type].take)
+        return;
+    size_t size_bytes = record->words * (size_t)SPOOL_WORD;
+    bool has_text = types[record->type].has_text;
+    if (size_bytes < types[record->type].size_bytes + has_text ||
+        (has_text && ((const char *)record)[size_bytes - 1] != '\0'))
+        image->unusable++;
+    else
+        types[record->type].take(image, record);
+}
