@@ -16,7 +16,7 @@ packages_of() {
         echo gnuplot-nox
         ;;
     test)
-        echo libcmocka-dev python3-pytest
+        echo libcmocka-dev python3-pytest openmpi-bin
         echo git file groff-base zsh xz-utils
         # Ubuntu has Chromium only as a snap; the test that loads a page then skips.
         if grep -qx ID=debian /etc/os-release; then echo chromium; fi

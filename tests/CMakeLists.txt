@@ -23,3 +23,8 @@ foreach(source ${cli_tests})
   set_tests_properties(cli/${name} PROPERTIES
     ENVIRONMENT "CUTLINE_BUILD=${PROJECT_BINARY_DIR};PYTHONDONTWRITEBYTECODE=1")
 endforeach()
+
+if(TARGET cutline-collector)
+  add_subdirectory(double)
+  add_subdirectory(gpu)
+endif()
