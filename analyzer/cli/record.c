@@ -1,8 +1,10 @@
 /* cutline record: runs a command under the collector. */
+#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/text.h"
 #include "capture/destination.h"
 #include "capture/recording.h"
 #include "cli/command.h"
