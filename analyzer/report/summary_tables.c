@@ -38,11 +38,9 @@ static void table_spread(struct table *table, const struct summary *summary)
 void section_kernels(struct report *report)
 {
     static const struct column columns[] = {
-        {"name", "kernel", UNIT_TEXT},
-        {"count", "count", UNIT_COUNT},
-        {"total_ns", "total", UNIT_NS},
-        {"share", "share", UNIT_FRACTION},
-        SPREAD_COLUMNS,
+        {"name", NULL, UNIT_TEXT},         {"label", "kernel", UNIT_TEXT},
+        {"count", "count", UNIT_COUNT},    {"total_ns", "total", UNIT_NS},
+        {"share", "share", UNIT_FRACTION}, SPREAD_COLUMNS,
         {"full_name", NULL, UNIT_TEXT},
     };
     const struct catalog *catalog = report->timeline->catalog;
@@ -51,6 +49,7 @@ void section_kernels(struct report *report)
     for (size_t i = 0, rows = rows_to_build(report, table, kernels.count); i < rows; i++) {
         const struct summary *kernel = &kernels.items[i];
         table_take_text(table, label_kernel(catalog, kernel->name, true));
+        table_take_text(table, label_kernel_variant(catalog, kernel->name));
         table_integer(table, (int64_t)kernel->count);
         table_integer(table, kernel->total_ns);
         table_fraction(table, kernel->total_ns, report->totals.of[OP_KERNEL].ns);

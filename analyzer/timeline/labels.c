@@ -5,9 +5,12 @@
 
 #include "base/text.h"
 
-/* The demangler recurses once per level of nesting, so a longer name could exhaust the stack. */
 enum {
-    MAX_MANGLED_LENGTH = 16384
+    /* The demangler recurses once per level of nesting, so a longer name could exhaust the stack.
+     */
+    MAX_MANGLED_LENGTH = 16384,
+    /* A template argument this long is a functor or a configuration, not a plain type. */
+    TELLING_WORD_LENGTH = 13,
 };
 
 char *label_lane(const struct catalog *catalog, uint32_t lane)
@@ -80,18 +83,26 @@ char *label_site(const struct catalog *catalog, uint32_t site)
     return label;
 }
 
+/* The length of the nameless namespace that the text starts with, or 0. */
+static size_t anonymous_length(const char *text)
+{
+    const char *spelling = *text == '(' ? "(anonymous namespace)::" : "<unnamed>::";
+    return *text == *spelling && strncmp(text, spelling, strlen(spelling)) == 0 ? strlen(spelling)
+                                                                                : 0;
+}
+
 /* Drops what lies in <> and (), and the words before the name. Text that is not a C++ signature
  * (no parameter list and no template arguments) is left alone, spaces and all. */
 static char *shortened(const char *signature)
 {
-    static const char anonymous[] = "(anonymous namespace)::";
     char *name = memory_zeroed(strlen(signature) + 1, 1);
     size_t length = 0;
     size_t depth = 0;
     bool bracketed = false;
     for (const char *at = signature; *at; at++) {
-        if (*at == '(' && strncmp(at, anonymous, sizeof anonymous - 1) == 0) {
-            at += sizeof anonymous - 2;
+        size_t skipped = anonymous_length(at);
+        if (skipped) {
+            at += skipped - 1;
         } else if (*at == '<' || *at == '(') {
             depth++;
             bracketed = true;
@@ -123,6 +134,57 @@ char *label_kernel(const struct catalog *catalog, uint32_t name, bool shorten)
     if (!shorten)
         return full;
     char *label = shortened(full);
+    free(full);
+    return label;
+}
+
+/* The template arguments that follow the name, without spaces and without any parameter lists
+ * inside them; "" if there are none. */
+static char *template_arguments(const char *signature)
+{
+    char *arguments = memory_zeroed(strlen(signature) + 1, 1);
+    size_t length = 0;
+    size_t angles = 0;
+    size_t parentheses = 0;
+    for (const char *at = signature; *at; at++) {
+        size_t skipped = anonymous_length(at);
+        if (skipped) {
+            at += skipped - 1;
+        } else if (*at == '(' && !angles) {
+            break;
+        } else if (*at == '(' || parentheses) {
+            parentheses += (*at == '(') - (*at == ')');
+        } else if (*at == ' ') {
+            length = angles ? length : 0; /* those were the return type's */
+        } else if (*at == '<' || angles) {
+            angles += (*at == '<') - (*at == '>');
+            arguments[length++] = *at;
+        }
+    }
+    arguments[length] = '\0';
+    return arguments;
+}
+
+char *label_kernel_variant(const struct catalog *catalog, uint32_t name)
+{
+    char *full = label_kernel(catalog, name, false);
+    char *label = shortened(full);
+    char *arguments = template_arguments(strcmp(label, full) ? full : "");
+    const char *longest = arguments;
+    size_t longest_length = 0;
+    for (const char *word = arguments; *word;) {
+        size_t length = strcspn(word, "<>,:*&{}#");
+        if (length > longest_length) {
+            longest = word;
+            longest_length = length;
+        }
+        word += length ? length : 1;
+    }
+    if (longest_length >= TELLING_WORD_LENGTH)
+        text_append(&label, "<%.*s>", (int)longest_length, longest);
+    else
+        text_append(&label, "%s", arguments);
+    free(arguments);
     free(full);
     return label;
 }

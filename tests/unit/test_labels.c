@@ -23,6 +23,7 @@ static void kernels_are_demangled_and_shortened(void **state)
         {"_ZN2at6native6reduceILi512EfEEvT0_", "at::native::reduce"},
         {"void at::(anonymous namespace)::fill<float, f(int)::{lambda()#1}>(int)", "at::fill"},
         {"std::enable_if<!(false), void>::type internal::gemv<int, 4>(float*)", "internal::gemv"},
+        {"void at::<unnamed>::pool<float>(float*)", "at::pool"},
         {"volta_sgemm_128x64_nn", "volta_sgemm_128x64_nn"},
         {"CUDA graph 3", "CUDA graph 3"},
         {"scale (fused)", "scale (fused)"},
@@ -35,6 +36,23 @@ static void kernels_are_demangled_and_shortened(void **state)
         check_label(label_kernel(catalog, catalog_name(catalog, cases[i][0]), true), cases[i][1]);
     check_label(label_kernel(catalog, catalog_name(catalog, cases[0][0]), false),
                 "saxpy(int, float, float*, float*)");
+    catalog_free(catalog);
+}
+
+static void instances_of_a_template_are_told_apart(void **state)
+{
+    (void)state;
+    static const char *const cases[][2] = {
+        {"void each<(int)4, at::CUDAFunctor_add<float>>(int)", "each<CUDAFunctor_add>"},
+        {"void each<at::clamp_scalar_op(at::TensorIteratorBase&)::{lambda()#1}>(int)",
+         "each<clamp_scalar_op>"},
+        {"std::enable_if<true, void>::type norm<float, (int)512>(pair<int>)", "norm<float,512>"},
+        {"_Z5saxpyifPfS_", "saxpy"},
+        {"<script>", "<script>"},
+    };
+    struct catalog *catalog = catalog_new();
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        check_label(label_kernel_variant(catalog, catalog_name(catalog, cases[i][0])), cases[i][1]);
     catalog_free(catalog);
 }
 
@@ -90,6 +108,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(kernels_are_demangled_and_shortened),
+        cmocka_unit_test(instances_of_a_template_are_told_apart),
         cmocka_unit_test(deep_nesting_spares_the_stack),
         cmocka_unit_test(lanes_say_only_what_tells_them_apart),
         cmocka_unit_test(sites_give_what_is_known),
