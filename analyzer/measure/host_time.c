@@ -8,9 +8,13 @@ enum {
     BLOCKER_SEARCH_OPS = 4096
 };
 
+/* A shorter gap between calls is the thread's own, whatever other threads were doing. */
+#define JOIN_GAP_NS 10000000
+
 struct host_thread {
     ARRAY(uint32_t) steps;
     span_set tracing;
+    uint32_t process;
     uint32_t next_in_process; /* or NONE */
 };
 
@@ -58,7 +62,8 @@ struct host_time *host_time_new(const struct model *model)
     for (size_t process = 0; process < catalog->processes.count; process++)
         host->first_thread[process] = NONE;
     for (uint32_t thread = 0; thread < catalog->threads.count; thread++) {
-        uint32_t *first = &host->first_thread[catalog->threads.items[thread].process];
+        host->threads[thread].process = catalog->threads.items[thread].process;
+        uint32_t *first = &host->first_thread[host->threads[thread].process];
         host->threads[thread].next_in_process = *first;
         *first = thread;
     }
@@ -149,10 +154,35 @@ static void add_call(const struct host_time *host, const struct tally *tally, ui
     note_standout(&tally->delays->longest_wait, wait);
 }
 
+/* The trace shows no joins. But a thread that is silent while others spend most of that time
+ * setting CUDA up is far more likely waiting for them than computing. */
+static bool add_join(const struct host_time *host, const struct tally *tally, uint32_t process,
+                     struct span gap)
+{
+    if (tally->sets || gap.end_ns - gap.start_ns < JOIN_GAP_NS)
+        return false;
+    struct delays others = {0};
+    host_time_of_process(host, process, gap, &others);
+    int64_t gap_ns = span_clock_between(&host->window, gap.start_ns, gap.end_ns);
+    int64_t setup_ns = 0;
+    for (int delay = DELAY_DRIVER; delay <= DELAY_ALLOCATION; delay++)
+        setup_ns += others.ns[delay];
+    if (setup_ns <= gap_ns / 2)
+        return false;
+    for (int delay = 0; delay < DELAY_COUNT; delay++)
+        tally->delays->ns[delay] += others.ns[delay];
+    note_standout(&tally->delays->longest_call, others.longest_call);
+    note_standout(&tally->delays->longest_wait, others.longest_wait);
+    return true;
+}
+
 /* Time between calls is the program's own, unless the profiler took it. */
 static void add_gap(const struct host_time *host, const struct tally *tally,
-                    const span_set *tracing, int64_t start_ns, int64_t end_ns)
+                    const struct host_thread *thread, int64_t start_ns, int64_t end_ns)
 {
+    if (add_join(host, tally, thread->process, (struct span){start_ns, end_ns}))
+        return;
+    const span_set *tracing = &thread->tracing;
     size_t low = 0;
     for (size_t high = tracing->count; low < high;) {
         size_t middle = low + (high - low) / 2;
@@ -187,11 +217,11 @@ static void walk_thread(const struct host_time *host, const struct host_thread *
         const struct call *call = call_of(host, thread->steps.items[low]);
         if (call->start_ns >= tally->limits.end_ns)
             break;
-        add_gap(host, tally, &thread->tracing, at_ns, call->start_ns);
+        add_gap(host, tally, thread, at_ns, call->start_ns);
         add_call(host, tally, thread->steps.items[low], at_ns);
         at_ns = max_ns(at_ns, call->end_ns);
     }
-    add_gap(host, tally, &thread->tracing, at_ns, tally->limits.end_ns);
+    add_gap(host, tally, thread, at_ns, tally->limits.end_ns);
 }
 
 void host_time_of_process(const struct host_time *host, uint32_t process, struct span span,
@@ -230,8 +260,7 @@ void host_time_of_thread(const struct host_time *host, uint32_t thread, struct s
     int64_t born_ns = self->steps.count ? call_of(host, self->steps.items[0])->start_ns : INT64_MAX;
     if (span.start_ns < born_ns) {
         struct span before = {span.start_ns, min_ns(born_ns, span.end_ns)};
-        host_time_of_process(host, host->timeline->catalog->threads.items[thread].process, before,
-                             delays);
+        host_time_of_process(host, self->process, before, delays);
         span.start_ns = before.end_ns;
     }
     if (span.start_ns < span.end_ns)
