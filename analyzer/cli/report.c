@@ -1,75 +1,146 @@
-/* cutline report: what a trace holds. */
+/* cutline report: the verdict, the findings, and the tables asked for. */
+#include <string.h>
+
 #include "base/output.h"
 #include "cli/form.h"
 #include "formats/trace.h"
-#include "render/json.h"
-#include "report/caveats.h"
+#include "report/report.h"
 
-static void write_json(const struct timeline *timeline, const struct document *document, FILE *file)
+static const char *show_choice(size_t index)
 {
-    static const char *const keys[][2] = {[OP_H2D] = {"h2d_copies", "h2d_bytes"},
-                                          [OP_D2H] = {"d2h_copies", "d2h_bytes"},
-                                          [OP_PEER] = {"peer_copies", "peer_bytes"}};
-    struct totals totals = totals_measure(timeline);
-    bool sized = !(timeline->catalog->lacks & LACKS_COPY_SIZES);
-    struct json *json = json_open(file, true);
-    json_integer(json, "wall_ns", timeline->wall_ns);
-    json_bool(json, "complete", catalog_is_complete(timeline->catalog));
-    json_begin_object(json, "totals");
-    json_integer(json, "processes", totals.processes);
-    json_integer(json, "gpus_with_work", totals.gpus_with_work);
-    json_integer(json, "kernels", (int64_t)totals.of[OP_KERNEL].count);
-    json_integer(json, "kernel_ns", totals.of[OP_KERNEL].ns);
-    for (size_t kind = 0; kind < COUNT_OF(keys); kind++) {
-        const struct op_total *total = &totals.of[kind];
-        if (!keys[kind][0])
+    return index == SECTION_COUNT ? "all" : report_section_name(index);
+}
+
+static const char *gate_choice(size_t index)
+{
+    const char *cause = diagnosis_cause(index);
+    return !cause && index > 0 && diagnosis_cause(index - 1) ? "any" : cause;
+}
+
+static bool unknown_choice(const char *option, const char *(*choice)(size_t), const char *word,
+                           size_t length, struct error *err)
+{
+    char *choices = NULL;
+    for (size_t i = 0; choice(i); i++)
+        text_append(&choices, "%s%s", i ? ", " : "", choice(i));
+    error_format(err, "--%s does not take \"%.*s\"; it takes %s", option, (int)length, word,
+                 choices);
+    free(choices);
+    return false;
+}
+
+/* Reads every use of an option that takes a list such as "a,b", into a bit for each choice.
+ * `every` is the word for all of them. */
+static bool parse_choices(const struct arguments *arguments, const char *option,
+                          const char *(*choice)(size_t), const char *every, uint64_t *chosen,
+                          struct error *err)
+{
+    array_each (argument, &arguments->given) {
+        if (!argument->name || strcmp(argument->name, option) != 0)
             continue;
-        json_integer(json, keys[kind][0], (int64_t)total->count);
-        json_integer_if(json, keys[kind][1], sized || !total->count, (int64_t)total->bytes);
+        const char *word = argument->value;
+        do {
+            size_t length = strcspn(word, ",");
+            size_t i = 0;
+            while (choice(i) && !(strncmp(word, choice(i), length) == 0 && !choice(i)[length]))
+                i++;
+            if (!choice(i))
+                return unknown_choice(option, choice, word, length, err);
+            *chosen |= strcmp(choice(i), every) == 0 ? UINT64_MAX : UINT64_C(1) << i;
+            word += length;
+        } while (*word++);
     }
-    json_end_object(json);
-    json_document(json, document);
-    json_close(json);
+    return true;
+}
+
+static bool passes_gate(const struct diagnosis *diagnosis, uint64_t causes, struct error *err)
+{
+    char *found = NULL;
+    for (size_t i = 0; diagnosis_cause(i); i++)
+        if ((causes >> i & 1) && report_blames(diagnosis, diagnosis_cause(i)))
+            text_append(&found, "%s%s", found ? ", " : "", diagnosis_cause(i));
+    bool passes = !found || error_set(err, "--fail-on: found %s", found);
+    free(found);
+    return passes;
+}
+
+static enum extent extent_of(enum form form)
+{
+    if (form == FORM_JSON || form == FORM_CSV)
+        return EXTENT_DATA;
+    return form == FORM_TEXT ? EXTENT_SCREEN : EXTENT_PAGE;
 }
 
 static int run_report(const struct arguments *arguments, struct error *err)
 {
     enum form form;
-    if (!form_choose(arguments, &form, err))
+    uint64_t sections = 0;
+    uint64_t gated_causes = 0;
+    if (!form_choose(arguments, &form, err) ||
+        !parse_choices(arguments, "show", show_choice, "all", &sections, err) ||
+        !parse_choices(arguments, "fail-on", gate_choice, "any", &gated_causes, err))
         return STATUS_USAGE;
+    if (form == FORM_JSON)
+        sections |= 1U << SECTION_LANES;
+    struct report_options options = {arguments_trace(arguments), extent_of(form),
+                                     (unsigned)sections};
+
+    int status = STATUS_FAILED;
     struct output output = {0};
     struct timeline *timeline = NULL;
-    struct document document = {0};
-    bool ok = output_open(&output, arguments_value(arguments, "output"), err) &&
-              trace_open(arguments_trace(arguments), &arguments->selection, &timeline, err);
-    if (ok) {
-        document_add(&document, BLOCK_VERDICT, "The run took %s.",
-                     text_duration(timeline->wall_ns).text);
-        caveats_add(&document, timeline, EXTENT_PAGE);
-        if (form == FORM_JSON)
-            write_json(timeline, &document, output.file);
-        else
-            form_write(form, &document, arguments, output.file);
-        ok = output_commit(&output, err);
-    }
-    document_free(&document);
+    struct report *report = NULL;
+    if (!output_open(&output, arguments_value(arguments, "output"), err) ||
+        !trace_open(options.trace, &arguments->selection, &timeline, err))
+        goto out;
+    report = report_new(timeline, &options);
+    if (form == FORM_JSON)
+        report_write_json(report, output.file);
+    else
+        form_write(form, &report->document, arguments, output.file);
+    if (output_commit(&output, err))
+        status = passes_gate(report->diagnosis, gated_causes, err) ? STATUS_DONE : STATUS_GATE;
+out:
+    report_free(report);
     timeline_free(timeline);
     output_close(&output);
-    return ok ? STATUS_DONE : STATUS_FAILED;
+    return status;
 }
 
 const struct command report_command = {
     .name = "report",
     .usage = "[TRACE] [OPTIONS]",
-    .summary = "say what a trace holds",
-    .description = "Prints the trace's length and warnings, and with --json its totals.",
+    .summary = "say why the GPUs waited, what to change and what that would save",
+    .description =
+        "Prints a verdict and the findings, ranked by the time that each fix would save, and then "
+        "each lane's busy time and bandwidth, or the tables that --show asks for. A pattern is a "
+        "finding only if replaying the run without it makes the run shorter. A healthy run gets "
+        "\"nothing to fix\" and the name of what bounds it.\n\n"
+        "TRACE is a file from cutline, Nsight Systems (exported to SQLite), nvprof or the PyTorch "
+        "profiler, or a folder with one such file per rank. The default is " DEFAULT_TRACE ".",
     .options =
         (const struct command_option[]){
+            {"show", 0, "TABLES",
+             "add tables, separated by commas: overlap, bandwidth, startup, kernels, calls, path, "
+             "lanes, findings (each in full) or all",
+             show_choice},
             {"json", 0, NULL, "print one JSON document", NULL},
             {"output", 'o', "FILE", "write to FILE, as .txt, .md, .csv or .json", NULL},
+            {"fail-on", 0, "CAUSE",
+             "exit with status 3 if there is a finding with this cause, or with \"any\"",
+             gate_choice},
             {0},
         },
-    .examples = (const struct example[]){{"cutline report run.sqlite --json", "the totals"}, {0}},
+    .examples =
+        (const struct example[]){
+            {"cutline report before.sqlite", "the verdict and the findings"},
+            {"cutline report before.sqlite --range step --show overlap,bandwidth",
+             "look closely at the NVTX range \"step\""},
+            {"cutline report job/ --show startup -o startup.md",
+             "where each rank's start-up went, as Markdown"},
+            {"cutline report ci.sqlite --fail-on pageable-copy,early-sync",
+             "fail a CI job if either fault comes back"},
+            {0},
+        },
     .max_operands = 1,
     .selects = true,
     .run = run_report,

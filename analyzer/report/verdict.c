@@ -120,12 +120,14 @@ static void add_bounds(struct report *report)
     int64_t wall_ns = report->timeline->wall_ns;
     int64_t startup_ns = report_phase_ns(report, PHASE_STARTUP);
     int64_t work_ns = report_phase_ns(report, PHASE_WORK);
-    if (work_ns > 0)
-        document_add(
-            &report->document, BLOCK_PARAGRAPH, "The work is bound by %s: %s of its critical path.",
-            path_kind_label(diagnosis->bound),
-            text_percent((double)path->phase_ns[PHASE_WORK][diagnosis->bound] / (double)work_ns)
-                .text);
+    /* A range that the user chose is the work, whatever phases it holds. */
+    bool whole = work_ns == 0 || report->timeline->selection.range;
+    int64_t bound_ns = (whole ? path->ns : path->phase_ns[PHASE_WORK])[diagnosis->bound];
+    if (bound_ns > 0)
+        document_add(&report->document, BLOCK_PARAGRAPH,
+                     "%s is bound by %s: %s of its critical path.", whole ? "It" : "The work",
+                     path_kind_label(diagnosis->bound),
+                     text_percent((double)bound_ns / (double)(whole ? wall_ns : work_ns)).text);
     if (startup_ns > work_ns) {
         char *parts = text_format("%s", "");
         name_largest(path->phase_ns[PHASE_STARTUP], startup_ns, &parts);
