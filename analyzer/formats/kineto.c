@@ -310,6 +310,11 @@ static uint32_t named_stream(const struct kineto *kineto, const struct map *stre
     return catalog_stream(kineto->sink->catalog, lane_of(kineto, wait->device, wait->context), id);
 }
 
+static int compare_waits(const void *a, const void *b)
+{
+    return COMPARE(((const struct wait *)a)->correlation, ((const struct wait *)b)->correlation);
+}
+
 static void emit_waits(struct kineto *kineto)
 {
     struct sink *sink = kineto->sink;
@@ -317,6 +322,7 @@ static void emit_waits(struct kineto *kineto)
     for (uint32_t i = 0; i < sink->catalog->streams.count; i++)
         if (sink->catalog->streams.items[i].stream_id != NONE)
             map_put(&streams, sink->catalog->streams.items[i].stream_id, i);
+    array_sort(&kineto->waits, compare_waits);
     array_each (wait, &kineto->waits) {
         struct call_detail detail = call_detail_for(PROCESS, wait->correlation);
         detail.stream = named_stream(kineto, &streams, wait, wait->stream);
