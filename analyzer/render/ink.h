@@ -5,7 +5,6 @@
 #include "formats/records.h"
 
 enum ink {
-    INK_BAND, /* behind every other group of rows */
     INK_OUTSIDE,
     INK_HALO, /* behind what a finding is about */
     INK_IDLE,
@@ -44,6 +43,7 @@ enum ink {
     INK_LIMIT,
     INK_FINDING,
     INK_HAND_OVER, /* where the critical path changes rows */
+    INK_BAND,      /* behind a heading, whose text it keeps clear of lines */
     INK_PATH,
     INK_COUNT,
 };

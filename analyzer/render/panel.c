@@ -18,10 +18,10 @@ double panel_width(const struct figure *figure)
     return figure->width - figure->gutter - figure->margin - figure_size(figure, 16, 1);
 }
 
-void panel_make_room(struct figure *figure, const char *label)
+void panel_make_room(struct figure *figure, enum type type, const char *label)
 {
     double wanted =
-        figure->margin + figure_text_width(figure, TYPE_SMALL, label) + figure_size(figure, 9, 1);
+        figure->margin + figure_text_width(figure, type, label) + figure_size(figure, 9, 1);
     figure->gutter = ceil(fmax(figure->gutter, fmin(wanted, figure->width * 0.3)));
 }
 

@@ -43,7 +43,7 @@ struct panel {
 double panel_width(const struct figure *figure);
 
 /* Widens the gutter, within reason, for a row label. Call it before the panels begin. */
-void panel_make_room(struct figure *figure, const char *label);
+void panel_make_room(struct figure *figure, enum type type, const char *label);
 
 void panel_begin(struct panel *panel, struct figure *figure, double height, struct axis x,
                  struct axis y);

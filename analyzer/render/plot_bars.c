@@ -69,7 +69,7 @@ static struct axis choose_axis(struct figure *figure, const struct bar_chart *ch
     double longest_ns = 1, remark_width = 0;
     for (size_t i = 0; i < count; i++) {
         array_each (bar, &charts[i].bars) {
-            panel_make_room(figure, bar->label);
+            panel_make_room(figure, TYPE_SMALL, bar->label);
             longest_ns = fmax(longest_ns, (double)bar_ns(bar));
             remark_width = fmax(remark_width, figure_text_width(figure, TYPE_SMALL, bar->remark));
         }

@@ -142,7 +142,9 @@ static void label_point(struct panel *panel, const struct size_class *class, str
     double y = panel_y(panel, log10(flow_rate(&class->flow)));
     double half_width = figure_text_width(figure, TYPE_SMALL, text) / 2;
     double across = half_width + figure_size(figure, 11, 2), up = figure_size(figure, 19, 1.1);
-    const double sides[][2] = {{across, 0}, {-across, 0}, {0, -up}, {0, up}};
+    double inward = fmax(fmin(0, panel->left + panel->width - half_width - x - 0.01),
+                         panel->left + half_width - x + 0.01);
+    const double sides[][2] = {{across, 0}, {-across, 0}, {inward, up}, {inward, -up}};
     for (size_t i = 0; i < COUNT_OF(sides); i++) {
         struct stroke box =
             around(x + sides[i][0], y + sides[i][1], half_width, figure_size(figure, 7, 0.5));

@@ -11,6 +11,7 @@ enum {
     MAX_FINDINGS = 5,
     /* With more changes of row than this, the lines between them would hide the work. */
     MAX_HAND_OVERS = 160,
+    MIN_JOINED_WIDTH = 4,
     MIN_LABELLED_WIDTH = 44,
     MIN_LABELLED_HEIGHT = 12,
 };
@@ -290,18 +291,22 @@ static uint32_t path_row(const struct sheet *sheet, const struct path_segment *s
 static void paint_hand_overs(struct sheet *sheet)
 {
     stroke_list lines = {0};
-    double before = NAN;
+    double before = NAN, before_x = NAN;
     array_each (segment, &sheet->subject->diagnosis->path.segments) {
         uint32_t index = path_row(sheet, segment);
-        if (index == NONE)
+        double width = ruler_column(&sheet->ruler, segment->end_ns) -
+                       ruler_column(&sheet->ruler, segment->start_ns);
+        if (index == NONE || width < MIN_JOINED_WIDTH)
             continue;
         const struct row *row = &sheet->rows.all.items[index];
         double x = plot_column_x(&sheet->panel, &sheet->ruler,
                                  ruler_column(&sheet->ruler, segment->start_ns));
         double y = row->top + row->height - 1;
-        if (!isnan(before) && y != before)
+        double skipped = panel_x(&sheet->panel, x) - panel_x(&sheet->panel, before_x);
+        if (y != before && skipped < 3 * MIN_JOINED_WIDTH)
             array_push(&lines, (struct stroke){x, before, x, y});
         before = y;
+        before_x = x + width / sheet->ruler.columns_per_ns;
     }
     array_each (line, &lines)
         if (lines.count <= MAX_HAND_OVERS)
@@ -384,8 +389,8 @@ bool plot_timeline(struct figure *figure, const struct scene *scene)
         rows_plan(&sheet->rows, figure, sheet->subject, sheet->findings, sheet->finding_count,
                   height);
         array_each (row, &sheet->rows.all)
-            if (row->kind != ROW_HEADING)
-                panel_make_room(figure, row->label);
+            panel_make_room(figure, row->kind == ROW_HEADING ? TYPE_HEADING : TYPE_SMALL,
+                            row->label);
     }
     bool merged = false;
     for (size_t i = 0; i < scene->count; i++) {

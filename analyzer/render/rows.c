@@ -239,8 +239,9 @@ static ranking order_streams(const struct catalog *catalog, const struct census 
     ranking lanes = {0}, streams = {0};
     for (uint32_t lane = 0; lane < catalog->lanes.count; lane++) {
         const struct lane *entry = &catalog->lanes.items[lane];
-        array_push(&lanes, (struct ranked){catalog->gpus.items[entry->gpu].id,
-                                           process_order(catalog, entry->process), lane});
+        int64_t gpu_first = catalog->gpus.items[entry->gpu].id * (INT64_C(1) << 32);
+        uint32_t then_process = (uint32_t)process_order(catalog, entry->process);
+        array_push(&lanes, (struct ranked){gpu_first + then_process, entry->context_id, lane});
     }
     array_sort(&lanes, compare_ranked);
     uint32_t *places = memory_zeroed(lanes.count, sizeof *places);
