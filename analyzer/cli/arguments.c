@@ -2,8 +2,10 @@
 #include <getopt.h>
 #include <math.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/text.h"
 #include "cli/command.h"
 
 enum {
@@ -203,4 +205,53 @@ bool arguments_duration(const struct arguments *arguments, const char *name, int
 const char *arguments_trace(const struct arguments *arguments)
 {
     return arguments->operands.count ? arguments->operands.items[0] : DEFAULT_TRACE;
+}
+
+static bool unknown_choice(const char *option, const char *(*choice)(size_t), const char *word,
+                           size_t length, struct error *err)
+{
+    char *choices = NULL;
+    for (size_t i = 0; choice(i); i++)
+        text_append(&choices, "%s%s", i ? ", " : "", choice(i));
+    error_format(err, "--%s does not take \"%.*s\"; it takes %s", option, (int)length, word,
+                 choices);
+    free(choices);
+    return false;
+}
+
+bool arguments_choices(const struct arguments *arguments, const char *option,
+                       const char *(*choice)(size_t), const char *every, uint64_t *chosen,
+                       struct error *err)
+{
+    array_each (argument, &arguments->given) {
+        if (!argument->name || strcmp(argument->name, option) != 0)
+            continue;
+        const char *word = argument->value;
+        do {
+            size_t length = strcspn(word, ",");
+            size_t i = 0;
+            while (choice(i) && !(strncmp(word, choice(i), length) == 0 && !choice(i)[length]))
+                i++;
+            if (!choice(i))
+                return unknown_choice(option, choice, word, length, err);
+            *chosen |= strcmp(choice(i), every) == 0 ? UINT64_MAX : UINT64_C(1) << i;
+            word += length;
+        } while (*word++);
+    }
+    return true;
+}
+
+bool arguments_spare_traces(const struct arguments *arguments, const char *path, struct error *err)
+{
+    struct stat output;
+    if (stat(path, &output) != 0)
+        return true;
+    array_each (argument, &arguments->given) {
+        struct stat input;
+        bool names_trace = !argument->name || strcmp(argument->name, "vs") == 0;
+        if (names_trace && stat(argument->value, &input) == 0 && input.st_dev == output.st_dev &&
+            input.st_ino == output.st_ino)
+            return error_set(err, "%s: this is the trace itself; give -o another name", path);
+    }
+    return true;
 }

@@ -75,6 +75,15 @@ bool arguments_number(const struct arguments *arguments, const char *name, doubl
 bool arguments_duration(const struct arguments *arguments, const char *name, int64_t *value_ns,
                         struct error *err);
 
+/* Reads every use of an option that takes a list such as "a,b", into a bit for each choice.
+ * `every` is the word for all of them. Failure is bad usage. */
+bool arguments_choices(const struct arguments *arguments, const char *option,
+                       const char *(*choice)(size_t), const char *every, uint64_t *chosen,
+                       struct error *err);
+
+/* Fails if the output `path` is one of the traces named: a PyTorch trace is a .json file too. */
+bool arguments_spare_traces(const struct arguments *arguments, const char *path, struct error *err);
+
 /* The only operand, or DEFAULT_TRACE. */
 const char *arguments_trace(const struct arguments *arguments);
 

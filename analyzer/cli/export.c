@@ -14,13 +14,12 @@
 /* A recording in JSON has just the kind of name that an export has, and cannot be made again. */
 static bool may_replace(const char *path, const struct arguments *arguments, struct error *err)
 {
-    struct stat target, input;
+    struct stat target;
     if (strcmp(path, "-") == 0 || stat(path, &target) != 0 || !S_ISREG(target.st_mode) ||
         !target.st_size)
         return true;
-    if (stat(arguments_trace(arguments), &input) == 0 && input.st_dev == target.st_dev &&
-        input.st_ino == target.st_ino)
-        return error_set(err, "%s: is the trace being exported; choose another name", path);
+    if (!arguments_spare_traces(arguments, path, err))
+        return false;
     char opening[sizeof EVENTS_OPENING] = "";
     gzFile file = gzopen(path, "rbe");
     gzread(file, opening, sizeof opening - 1);

@@ -20,22 +20,6 @@ static bool is_stream(const char *path)
            (stat(path, &status) == 0 && !S_ISREG(status.st_mode));
 }
 
-/* A Kineto trace is a .json file too, and must not be replaced by its own report. */
-static bool spares_inputs(const struct arguments *arguments, const char *path, struct error *err)
-{
-    struct stat output;
-    if (stat(path, &output) != 0)
-        return true;
-    array_each (argument, &arguments->given) {
-        struct stat input;
-        bool names_trace = !argument->name || strcmp(argument->name, "vs") == 0;
-        if (names_trace && stat(argument->value, &input) == 0 && input.st_dev == output.st_dev &&
-            input.st_ino == output.st_ino)
-            return error_set(err, "%s: this is the trace itself; give -o another name", path);
-    }
-    return true;
-}
-
 bool form_choose(const struct arguments *arguments, enum form *form, struct error *err)
 {
     const char *path = arguments_value(arguments, "output");
@@ -47,7 +31,7 @@ bool form_choose(const struct arguments *arguments, enum form *form, struct erro
         *form = (enum form)i;
         if (json && *form != FORM_JSON)
             return error_set(err, "%s: --json writes JSON; give -o a name ending in .json", path);
-        return spares_inputs(arguments, path, err);
+        return arguments_spare_traces(arguments, path, err);
     }
     if (is_stream(path))
         return true;

@@ -20,40 +20,24 @@ struct request {
 
 static const char *kind_choice(size_t index)
 {
-    return plot_kind(index) ? plot_kind(index)->name : NULL;
-}
-
-static bool add_kind(struct request *request, const char *name, size_t length, struct error *err)
-{
-    char *known = NULL;
-    const struct plot_kind *kind;
-    for (size_t i = 0; (kind = plot_kind(i)); i++) {
-        if (strlen(kind->name) == length && strncmp(kind->name, name, length) == 0)
-            break;
-        text_append(&known, "%s%s", i ? ", " : "", kind->name);
-    }
-    if (kind) {
-        array_push(&request->kinds, kind);
-        request->needs_diagnosis |= kind->needs_diagnosis;
-    } else {
-        error_format(err, "--kind takes %s, not \"%.*s\"", known ? known : "", (int)length, name);
-    }
-    free(known);
-    return kind != NULL;
+    if (plot_kind(index))
+        return plot_kind(index)->name;
+    return plot_kind(index - 1) ? "all" : NULL;
 }
 
 static bool parse_kinds(const struct arguments *arguments, struct request *request,
                         struct error *err)
 {
-    const char *list = arguments_value(arguments, "kind");
-    for (const char *name = list ? list : plot_kind(0)->name;; name++) {
-        size_t length = strcspn(name, ",");
-        if (!add_kind(request, name, length, err))
-            return false;
-        name += length;
-        if (!*name)
-            return true;
+    uint64_t chosen = !arguments_value(arguments, "kind");
+    if (!arguments_choices(arguments, "kind", kind_choice, "all", &chosen, err))
+        return false;
+    for (size_t i = 0; plot_kind(i); i++) {
+        if (!(chosen >> i & 1))
+            continue;
+        array_push(&request->kinds, plot_kind(i));
+        request->needs_diagnosis |= plot_kind(i)->needs_diagnosis;
     }
+    return true;
 }
 
 static bool parse_medium(const struct arguments *arguments, struct request *request,
@@ -71,7 +55,7 @@ static bool parse_medium(const struct arguments *arguments, struct request *requ
     request->path = path;
     for (request->medium = 0; request->medium < COUNT_OF(extensions); request->medium++)
         if (output_has_extension(path, extensions[request->medium]))
-            return true;
+            return arguments_spare_traces(arguments, path, err);
     return error_set(err, "%s: a picture's name must end in .svg, .png, .pdf or .txt", path);
 }
 

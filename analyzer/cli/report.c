@@ -17,42 +17,6 @@ static const char *gate_choice(size_t index)
     return !cause && index > 0 && diagnosis_cause(index - 1) ? "any" : cause;
 }
 
-static bool unknown_choice(const char *option, const char *(*choice)(size_t), const char *word,
-                           size_t length, struct error *err)
-{
-    char *choices = NULL;
-    for (size_t i = 0; choice(i); i++)
-        text_append(&choices, "%s%s", i ? ", " : "", choice(i));
-    error_format(err, "--%s does not take \"%.*s\"; it takes %s", option, (int)length, word,
-                 choices);
-    free(choices);
-    return false;
-}
-
-/* Reads every use of an option that takes a list such as "a,b", into a bit for each choice.
- * `every` is the word for all of them. */
-static bool parse_choices(const struct arguments *arguments, const char *option,
-                          const char *(*choice)(size_t), const char *every, uint64_t *chosen,
-                          struct error *err)
-{
-    array_each (argument, &arguments->given) {
-        if (!argument->name || strcmp(argument->name, option) != 0)
-            continue;
-        const char *word = argument->value;
-        do {
-            size_t length = strcspn(word, ",");
-            size_t i = 0;
-            while (choice(i) && !(strncmp(word, choice(i), length) == 0 && !choice(i)[length]))
-                i++;
-            if (!choice(i))
-                return unknown_choice(option, choice, word, length, err);
-            *chosen |= strcmp(choice(i), every) == 0 ? UINT64_MAX : UINT64_C(1) << i;
-            word += length;
-        } while (*word++);
-    }
-    return true;
-}
-
 static bool passes_gate(const struct diagnosis *diagnosis, uint64_t causes, struct error *err)
 {
     char *found = NULL;
@@ -77,8 +41,8 @@ static int run_report(const struct arguments *arguments, struct error *err)
     uint64_t sections = 0;
     uint64_t gated_causes = 0;
     if (!form_choose(arguments, &form, err) ||
-        !parse_choices(arguments, "show", show_choice, "all", &sections, err) ||
-        !parse_choices(arguments, "fail-on", gate_choice, "any", &gated_causes, err))
+        !arguments_choices(arguments, "show", show_choice, "all", &sections, err) ||
+        !arguments_choices(arguments, "fail-on", gate_choice, "any", &gated_causes, err))
         return STATUS_USAGE;
     if (form == FORM_JSON)
         sections |= 1U << SECTION_LANES;
