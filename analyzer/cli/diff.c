@@ -5,8 +5,22 @@
 #include "cli/form.h"
 #include "formats/trace.h"
 #include "render/comparison.h"
+#include "render/html.h"
 
 #define NO_GATE (-1.0)
+
+/* A side's last run, kept for the pictures of a page. */
+struct kept_run {
+    struct timeline *timeline;
+    struct diagnosis *diagnosis;
+};
+
+static void release(struct kept_run *run)
+{
+    diagnosis_free(run->diagnosis);
+    timeline_free(run->timeline);
+    *run = (struct kept_run){0};
+}
 
 /* How many operands, from the first, are the runs before. Failure is bad usage. */
 static bool count_before(const struct arguments *arguments, size_t *count, struct error *err)
@@ -28,21 +42,22 @@ static bool count_before(const struct arguments *arguments, size_t *count, struc
     return true;
 }
 
+/* `kept` has an entry for each side, or is NULL. */
 static bool add_run(struct comparison *comparison, enum side_index side,
-                    const struct trace_run *run, struct error *err)
+                    const struct trace_run *run, struct kept_run *kept, struct error *err)
 {
-    struct timeline *timeline;
-    if (!trace_open_run(run, &comparison->selection, &timeline, err))
+    struct kept_run passing = {0}, *loaded = kept ? &kept[side] : &passing;
+    release(loaded);
+    if (!trace_open_run(run, &comparison->selection, &loaded->timeline, err))
         return false;
-    struct diagnosis *diagnosis = diagnosis_new(timeline);
-    comparison_add(comparison, side, run->path, timeline, diagnosis);
-    diagnosis_free(diagnosis);
-    timeline_free(timeline);
+    loaded->diagnosis = diagnosis_new(loaded->timeline);
+    comparison_add(comparison, side, run->path, loaded->timeline, loaded->diagnosis);
+    release(&passing);
     return true;
 }
 
 static bool add_operands(struct comparison *comparison, const struct arguments *arguments,
-                         size_t before_count, struct error *err)
+                         size_t before_count, struct kept_run *kept, struct error *err)
 {
     run_list runs[SIDE_COUNT] = {0};
     bool ok = true;
@@ -51,7 +66,7 @@ static bool add_operands(struct comparison *comparison, const struct arguments *
                              err);
     for (enum side_index side = BEFORE; side < SIDE_COUNT; side++) {
         array_each (run, &runs[side])
-            ok = ok && add_run(comparison, side, run, err);
+            ok = ok && add_run(comparison, side, run, kept, err);
         trace_free_runs(&runs[side]);
     }
     return ok;
@@ -66,6 +81,28 @@ static void write_comparison(const struct comparison *comparison, enum form form
         comparison_write_json(comparison, &document, file);
     else
         form_write(form, &document, arguments, file);
+    document_free(&document);
+}
+
+static void write_page(const struct comparison *comparison, const struct kept_run *kept, FILE *file,
+                       struct error *err)
+{
+    struct document document = {0};
+    comparison_to_document(comparison, false, &document);
+    struct scene scene = {.count = SIDE_COUNT};
+    for (enum side_index side = BEFORE; side < SIDE_COUNT; side++) {
+        const struct diagnosis *diagnosis = kept[side].diagnosis;
+        scene.items[side] = plot_subject(array_last(&comparison->sides[side].runs)->path,
+                                         kept[side].timeline, diagnosis);
+        if (comparison->whole_window)
+            scene.items[side].view = plot_whole_view(kept[side].timeline);
+        if (diagnosis->findings.count)
+            document_add(&document, BLOCK_HEADING, "Findings %s",
+                         side == BEFORE ? "before" : "after");
+        array_each (finding, &diagnosis->findings)
+            document_add_finding(&document, finding);
+    }
+    html_write(&document, &scene, file, err);
     document_free(&document);
 }
 
@@ -99,16 +136,22 @@ static int run_diff(const struct arguments *arguments, struct error *err)
         selection_narrows(&arguments->selection) || arguments_value(arguments, "from");
     struct comparison *comparison = comparison_new(&arguments->selection, whole_window);
     struct output output = {0};
+    struct kept_run kept[SIDE_COUNT] = {0};
     int status = STATUS_FAILED;
     if (output_open(&output, arguments_value(arguments, "output"), err) &&
-        add_operands(comparison, arguments, before_count, err)) {
+        add_operands(comparison, arguments, before_count, form == FORM_HTML ? kept : NULL, err)) {
         comparison_finish(comparison);
-        write_comparison(comparison, form, arguments, output.file);
+        if (form == FORM_HTML)
+            write_page(comparison, kept, output.file, err);
+        else
+            write_comparison(comparison, form, arguments, output.file);
         if (output_commit(&output, err))
             status =
                 gate_percent == NO_GATE ? STATUS_DONE : apply_gate(comparison, gate_percent, err);
     }
     output_close(&output);
+    release(&kept[BEFORE]);
+    release(&kept[AFTER]);
     comparison_free(comparison);
     return status;
 }
@@ -133,7 +176,7 @@ const struct command diff_command = {
              "too different to rule that out",
              NULL},
             {"json", 0, NULL, "print one JSON document", NULL},
-            {"output", 'o', "FILE", "write to FILE, as .txt, .md, .csv or .json", NULL},
+            {"output", 'o', "FILE", "write to FILE, as .txt, .md, .csv, .json or .html", NULL},
             {0},
         },
     .examples =

@@ -6,10 +6,8 @@
 #include "base/output.h"
 
 static const char *const extensions[] = {
-    [FORM_TEXT] = ".txt",
-    [FORM_MARKDOWN] = ".md",
-    [FORM_CSV] = ".csv",
-    [FORM_JSON] = ".json",
+    [FORM_TEXT] = ".txt",  [FORM_MARKDOWN] = ".md", [FORM_CSV] = ".csv",
+    [FORM_JSON] = ".json", [FORM_HTML] = ".html",
 };
 
 /* Standard output, a pipe or a device, whose name says nothing of the form. */

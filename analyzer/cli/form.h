@@ -10,6 +10,7 @@ enum form {
     FORM_MARKDOWN,
     FORM_CSV,
     FORM_JSON,
+    FORM_HTML,
 };
 
 /* Reads the options "json" and "output". Failure is bad usage. */

@@ -4,6 +4,7 @@
 #include "base/output.h"
 #include "cli/form.h"
 #include "formats/trace.h"
+#include "render/html.h"
 #include "report/report.h"
 
 static const char *show_choice(size_t index)
@@ -35,6 +36,13 @@ static enum extent extent_of(enum form form)
     return form == FORM_TEXT ? EXTENT_SCREEN : EXTENT_PAGE;
 }
 
+static void write_page(const struct report *report, FILE *file, struct error *err)
+{
+    struct scene scene = {
+        {plot_subject(report->options.trace, report->timeline, report->diagnosis)}, 1, NULL};
+    html_write(&report->document, &scene, file, err);
+}
+
 static int run_report(const struct arguments *arguments, struct error *err)
 {
     enum form form;
@@ -46,6 +54,8 @@ static int run_report(const struct arguments *arguments, struct error *err)
         return STATUS_USAGE;
     if (form == FORM_JSON)
         sections |= 1U << SECTION_LANES;
+    if (form == FORM_HTML && !sections)
+        sections = UINT64_MAX;
     struct report_options options = {arguments_trace(arguments), extent_of(form),
                                      (unsigned)sections};
 
@@ -59,6 +69,8 @@ static int run_report(const struct arguments *arguments, struct error *err)
     report = report_new(timeline, &options);
     if (form == FORM_JSON)
         report_write_json(report, output.file);
+    else if (form == FORM_HTML)
+        write_page(report, output.file, err);
     else
         form_write(form, &report->document, arguments, output.file);
     if (output_commit(&output, err))
@@ -88,7 +100,7 @@ const struct command report_command = {
              "lanes, findings (each in full) or all",
              show_choice},
             {"json", 0, NULL, "print one JSON document", NULL},
-            {"output", 'o', "FILE", "write to FILE, as .txt, .md, .csv or .json", NULL},
+            {"output", 'o', "FILE", "write to FILE, as .txt, .md, .csv, .json or .html", NULL},
             {"fail-on", 0, "CAUSE",
              "exit with status 3 if there is a finding with this cause, or with \"any\"",
              gate_choice},

@@ -22,7 +22,7 @@ static const char head[] =
     "<style>\n"
     "body { margin: 0 auto; padding: 32px 24px; max-width: 1204px; background: #f6f7f9;\n"
     "  color: #1b1f24; font: 15px/1.5 system-ui, Arial, sans-serif; overflow-wrap: anywhere }\n"
-    "header, footer, .tag, .more, figcaption { color: #5b6470; font-size: 13px }\n"
+    "header, footer, .tag, .more { color: #5b6470; font-size: 13px }\n"
     "footer { margin-top: 32px }\n"
     "h1 { margin: 4px 0 12px; font-size: 24px; line-height: 1.3 }\n"
     "h2 { margin: 32px 0 8px; font-size: 19px }\n"
@@ -36,7 +36,6 @@ static const char head[] =
     ".finding > div { flex: 1 1 360px; min-width: 0; font-size: 14px }\n"
     ".finding > figure { flex: 0 1 720px; margin: 0 }\n"
     ".finding ul { padding-left: 20px }\n"
-    "figcaption { padding-left: 20px }\n"
     ".price { margin: 0; color: #00684c; font-size: 16px; font-weight: 600 }\n"
     ".tag { margin: 0 }\n"
     "svg { display: block; width: 100%; height: auto; pointer-events: none }\n"
@@ -135,7 +134,7 @@ static void draw_gallery(struct gallery *gallery, const struct document *documen
 
 /* gnuplot escapes "<" in text, so these tags can only be its own. Its opening tag is replaced by
  * one that scales with the page. */
-static void put_next_picture(FILE *file, struct gallery *gallery, const char *caption)
+static void put_next_picture(FILE *file, struct gallery *gallery)
 {
     const char *box = gallery->next ? strstr(gallery->next, "viewBox=\"") : NULL;
     const char *content = box ? strstr(box, "<g ") : NULL;
@@ -143,8 +142,7 @@ static void put_next_picture(FILE *file, struct gallery *gallery, const char *ca
     if (!end)
         return;
     fputs("<figure>\n", file);
-    if (caption)
-        put_between(file, "<figcaption>", caption, "</figcaption>");
+
     box += strlen("viewBox=\"");
     fprintf(file, "<svg role=\"img\" viewBox=\"%.*s\">\n%.*s</svg>\n</figure>\n",
             (int)strcspn(box, "\""), box, (int)(end - content), content);
@@ -181,10 +179,8 @@ static void put_finding(FILE *file, const struct finding *finding, size_t number
     fputs("</div>\n", file);
     struct scene close_up = close_up_of(scene, finding);
     if (close_up.count && gallery->close_ups) {
-        char *caption = text_format("Close-up of %s", close_up.items[0].name);
-        put_next_picture(file, gallery, scene->count > 1 ? caption : NULL);
+        put_next_picture(file, gallery);
         gallery->close_ups--;
-        free(caption);
     }
     fputs("</section>\n", file);
     free(price);
@@ -235,9 +231,11 @@ static void put_blocks(FILE *file, const struct document *document, const struct
             continue;
         if (opening && (block->kind == BLOCK_HEADING || block->kind == BLOCK_FINDING ||
                         block->kind == BLOCK_TABLE)) {
-            put_next_picture(file, gallery, NULL);
+            put_next_picture(file, gallery);
             opening = false;
         }
+        if (block->kind == BLOCK_HEADING)
+            findings = 0;
         if (block->kind == BLOCK_FINDING)
             put_finding(file, block->finding, ++findings, scene, gallery);
         else if (block->kind == BLOCK_TABLE)
@@ -246,7 +244,7 @@ static void put_blocks(FILE *file, const struct document *document, const struct
             put_between(file, tags[block->kind][0], block->text, tags[block->kind][1]);
     }
     if (opening)
-        put_next_picture(file, gallery, NULL);
+        put_next_picture(file, gallery);
 }
 
 void html_write(const struct document *document, const struct scene *scene, FILE *file,
@@ -264,7 +262,7 @@ void html_write(const struct document *document, const struct scene *scene, FILE
     else if (gallery.plots)
         fputs("<h2>Plots</h2>\n", file);
     for (size_t i = 0; i < gallery.plots; i++)
-        put_next_picture(file, &gallery, NULL);
+        put_next_picture(file, &gallery);
     fputs("<footer>Made by cutline " CUTLINE_VERSION ".</footer>\n</body>\n</html>\n", file);
     free(names);
     free(gallery.drawn.bytes);

@@ -37,9 +37,10 @@ static bool has_mark_in_view(const struct subject *subject, const struct finding
 static void choose_findings(struct sheet *sheet, const struct finding *focus)
 {
     const struct diagnosis *diagnosis = sheet->subject->diagnosis;
-    for (size_t i = 0; i < diagnosis->findings.count && i < MAX_FINDINGS; i++) {
+    for (size_t i = 0; i < diagnosis->findings.count; i++) {
         const struct finding *finding = &diagnosis->findings.items[i];
-        if ((!focus || finding == focus) && has_mark_in_view(sheet->subject, finding))
+        if ((focus ? finding == focus : i < MAX_FINDINGS) &&
+            has_mark_in_view(sheet->subject, finding))
             sheet->findings[sheet->finding_count++] = i;
     }
 }
