@@ -50,17 +50,17 @@ double panel_y(const struct panel *panel, double y)
 
 void panel_box(struct panel *panel, enum ink ink, double x0, double y0, double x1, double y1)
 {
-    array_push(&panel->strokes[ink][FORM_BOX], (struct stroke){x0, y0, x1, y1});
+    array_push(&panel->strokes[ink][STROKE_BOX], (struct stroke){x0, y0, x1, y1});
 }
 
 void panel_line(struct panel *panel, enum ink ink, double x0, double y0, double x1, double y1)
 {
-    array_push(&panel->strokes[ink][FORM_LINE], (struct stroke){x0, y0, x1, y1});
+    array_push(&panel->strokes[ink][STROKE_LINE], (struct stroke){x0, y0, x1, y1});
 }
 
 void panel_point(struct panel *panel, enum ink ink, double x, double y, double size)
 {
-    array_push(&panel->strokes[ink][FORM_POINT], (struct stroke){x, y, size, 0});
+    array_push(&panel->strokes[ink][STROKE_POINT], (struct stroke){x, y, size, 0});
 }
 
 void panel_row_label(struct panel *panel, enum type type, double y, const char *text)
@@ -169,15 +169,15 @@ static void write_grid(FILE *file, const char *axis, const tick_list *ticks)
     fprintf(file, ")\nset grid %stics back linetype 1 linewidth 1 linecolor rgb '#e3e6ea'\n", axis);
 }
 
-static const char *const form_names[FORM_COUNT] = {"boxes", "lines", "points"};
+static const char *const stroke_names[STROKE_COUNT] = {"boxes", "lines", "points"};
 
-static void write_data(const struct panel *panel, enum ink ink, enum form form)
+static void write_data(const struct panel *panel, enum ink ink, enum stroke_kind kind)
 {
     FILE *file = panel->figure->body;
     int x_decimals = panel->x.to - panel->x.from > 1e5 ? 0 : 3;
-    fprintf(file, "$%s_%s << END\n", inks[ink].name, form_names[form]);
-    array_each (stroke, &panel->strokes[ink][form]) {
-        if (form == FORM_POINT)
+    fprintf(file, "$%s_%s << END\n", inks[ink].name, stroke_names[kind]);
+    array_each (stroke, &panel->strokes[ink][kind]) {
+        if (kind == STROKE_POINT)
             fprintf(file, "%.3f %.3f %.2f\n", stroke->x0, stroke->y0, stroke->x1);
         else
             fprintf(file, "%.*f %.6g %.*f %.6g\n", x_decimals, stroke->x0, stroke->y0, x_decimals,
@@ -186,12 +186,12 @@ static void write_data(const struct panel *panel, enum ink ink, enum form form)
     fputs("END\n", file);
 }
 
-static void write_plot_clause(FILE *file, enum ink ink, enum form form)
+static void write_plot_clause(FILE *file, enum ink ink, enum stroke_kind kind)
 {
-    fprintf(file, ", \\\n    $%s_%s using ", inks[ink].name, form_names[form]);
-    if (form == FORM_BOX)
+    fprintf(file, ", \\\n    $%s_%s using ", inks[ink].name, stroke_names[kind]);
+    if (kind == STROKE_BOX)
         fputs("1:2:1:3:2:4 with boxxyerror fillstyle solid noborder", file);
-    else if (form == FORM_LINE)
+    else if (kind == STROKE_LINE)
         fprintf(file, "1:2:($3-$1):($4-$2) with vectors nohead%s",
                 inks[ink].shape == SHAPE_DASHES ? " dashtype (5,3)" : "");
     else
@@ -205,9 +205,9 @@ static void write_shapes(struct panel *panel, const tick_list *x_ticks, const ti
     fputs("\n# Boxes and lines are x0 y0 x1 y1; points are x y size. Time is in nanoseconds.\n",
           file);
     for (int ink = 0; ink < INK_COUNT; ink++)
-        for (int form = 0; form < FORM_COUNT; form++)
-            if (panel->strokes[ink][form].count)
-                write_data(panel, ink, form);
+        for (int kind = 0; kind < STROKE_COUNT; kind++)
+            if (panel->strokes[ink][kind].count)
+                write_data(panel, ink, kind);
     fprintf(file,
             "set margins at screen X(%g), at screen X(%g), at screen Y(%g), at screen Y(%g)\n",
             panel->left, panel->left + panel->width, panel->top + panel->height, panel->top);
@@ -217,9 +217,9 @@ static void write_shapes(struct panel *panel, const tick_list *x_ticks, const ti
     fprintf(file, "plot [%.15g:%.15g] [%.15g:%.15g] NaN", panel->x.from, panel->x.to, panel->y.from,
             panel->y.to);
     for (int ink = 0; ink < INK_COUNT; ink++)
-        for (int form = 0; form < FORM_COUNT; form++)
-            if (panel->strokes[ink][form].count)
-                write_plot_clause(file, ink, form);
+        for (int kind = 0; kind < STROKE_COUNT; kind++)
+            if (panel->strokes[ink][kind].count)
+                write_plot_clause(file, ink, kind);
     fputc('\n', file);
 }
 
@@ -266,10 +266,10 @@ static void write_cells(struct panel *panel, const tick_list *x_ticks)
     struct cells cells = {(int)panel->width, (int)panel->height, NULL};
     cells.marks = memory_zeroed((size_t)cells.columns * (cells.rows + 1), sizeof *cells.marks);
     for (int ink = 0; ink < INK_COUNT; ink++)
-        for (int form = 0; form < FORM_COUNT && inks[ink].glyph; form++)
-            array_each (stroke, &panel->strokes[ink][form]) {
+        for (int kind = 0; kind < STROKE_COUNT && inks[ink].glyph; kind++)
+            array_each (stroke, &panel->strokes[ink][kind]) {
                 struct stroke dot = {stroke->x0, stroke->y0, stroke->x0, stroke->y0};
-                paint_cells(panel, &cells, ink, form == FORM_POINT ? dot : *stroke);
+                paint_cells(panel, &cells, ink, kind == STROKE_POINT ? dot : *stroke);
             }
     struct cell_mark *axis = cells.marks + (size_t)cells.rows * cells.columns;
     for (int column = 0; column < cells.columns; column++)
@@ -306,10 +306,10 @@ void panel_end(struct panel *panel)
     fputs("unset label\nunset object\nunset arrow\nunset tics\nunset grid\nset border 0\n\n",
           figure->body);
     for (int ink = 0; ink < INK_COUNT; ink++)
-        for (int form = 0; form < FORM_COUNT; form++) {
-            if (panel->strokes[ink][form].count && (inks[ink].glyph || !figure->is_text))
+        for (int kind = 0; kind < STROKE_COUNT; kind++) {
+            if (panel->strokes[ink][kind].count && (inks[ink].glyph || !figure->is_text))
                 figure_use_ink(figure, ink);
-            array_free(&panel->strokes[ink][form]);
+            array_free(&panel->strokes[ink][kind]);
         }
     figure->y = panel->top + panel->height + figure_size(figure, 28, 2);
     array_free(&x_ticks);

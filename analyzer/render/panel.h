@@ -24,11 +24,11 @@ struct stroke {
 
 typedef ARRAY(struct stroke) stroke_list;
 
-enum form {
-    FORM_BOX,
-    FORM_LINE,
-    FORM_POINT, /* at (x0, y0), of size x1 */
-    FORM_COUNT,
+enum stroke_kind {
+    STROKE_BOX,
+    STROKE_LINE,
+    STROKE_POINT, /* at (x0, y0), of size x1 */
+    STROKE_COUNT,
 };
 
 struct panel {
@@ -36,7 +36,7 @@ struct panel {
     double left, top, width, height;
     struct axis x, y;
     double last_label_y;
-    stroke_list strokes[INK_COUNT][FORM_COUNT];
+    stroke_list strokes[INK_COUNT][STROKE_COUNT];
 };
 
 /* The width of the figure's panels, in pixels. */
