@@ -21,13 +21,14 @@ static const char head[] =
     "content=\"default-src 'none'; style-src 'unsafe-inline'\">\n"
     "<style>\n"
     "body { margin: 0 auto; padding: 32px 24px; max-width: 1204px; background: #f6f7f9;\n"
-    "  color: #1b1f24; font: 15px/1.5 system-ui, Arial, sans-serif; overflow-wrap: anywhere }\n"
+    "  color: #1b1f24; font: 15px/1.5 Arial, sans-serif; overflow-wrap: anywhere }\n"
     "header, footer, .tag, .more { color: #5b6470; font-size: 13px }\n"
     "footer { margin-top: 32px }\n"
     "h1 { margin: 4px 0 12px; font-size: 24px; line-height: 1.3 }\n"
     "h2 { margin: 32px 0 8px; font-size: 19px }\n"
     "h3 { margin: 0 0 6px; font-size: 16px }\n"
-    "p, ul { margin: 8px 0 }\n"
+    "p, ul { margin: 6px 0 }\n"
+    "section + p { color: #5b6470; font-size: 14px }\n"
     "section, body > figure { margin: 16px 0; border: 1px solid #dde1e6; border-radius: 8px;\n"
     "  background: #fff; overflow-x: auto; break-inside: avoid }\n"
     "section { padding: 16px 20px }\n"
@@ -84,7 +85,9 @@ static struct scene close_up_of(const struct scene *scene, const struct finding 
                 continue;
             struct scene close_up = {{*subject}, 1, finding};
             struct span whole = plot_whole_view(subject->timeline), worst = finding->worst;
-            int64_t around_ns = (worst.end_ns - worst.start_ns) / 4;
+            /* A fault that repeats is easier to see with its neighbours. */
+            int64_t around_ns =
+                (worst.end_ns - worst.start_ns) * (finding->instances > 4 ? 6 : 1) / 4;
             struct span view = {max_ns(whole.start_ns, worst.start_ns - around_ns),
                                 min_ns(whole.end_ns, worst.end_ns + around_ns)};
             close_up.items[0].view = view.start_ns < view.end_ns ? view : whole;
