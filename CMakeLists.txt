@@ -46,6 +46,7 @@ if(CUDAToolkit_FOUND AND EXISTS "${CUDAToolkit_NVCC_EXECUTABLE}")
   enable_language(CUDA)
   add_subdirectory(kernels)
   add_subdirectory(workloads)
+  add_subdirectory(analyzer/device/cuda)
 endif()
 
 if(CUDAToolkit_FOUND)

@@ -10,3 +10,4 @@ function(cutline_add_kernels name)
 endfunction()
 
 cutline_add_kernels(workload_kernels words.cu filter.cu)
+cutline_add_kernels(stand_in_kernel stand_in.cu)

@@ -13,6 +13,7 @@
 #include "base/text.h"
 
 #define VERSION_LINE "cutline-profile 1"
+#define SLOT "slot "
 
 enum {
     UUID_DIGITS = 32
@@ -55,14 +56,6 @@ static uint32_t gpu_with_key(const struct catalog *catalog, const char *key)
         if (strcmp(key_of(catalog, gpu).text, key) == 0)
             return gpu;
     return NONE;
-}
-
-/* The generation is left out, because an idle link lowers it. */
-static char *slot_line(const struct catalog *catalog, uint32_t index)
-{
-    const struct gpu *gpu = &catalog->gpus.items[index];
-
-    return text_format("slot %s x%u", catalog_text(catalog, gpu->bus_id), gpu->pcie_width);
 }
 
 static const char *variable(const char *name)
@@ -126,6 +119,16 @@ static char *next_line(FILE *file, char *line, int size)
     return line;
 }
 
+/* An unknown width matches any. The generation is not compared, because an idle link lowers it. */
+static bool is_in_slot(const struct catalog *catalog, uint32_t index, const char *bus_id,
+                       unsigned long width)
+{
+    const struct gpu *gpu = &catalog->gpus.items[index];
+
+    return strcasecmp(catalog_text(catalog, gpu->bus_id), bus_id) == 0 &&
+           (!width || !gpu->pcie_width || width == gpu->pcie_width);
+}
+
 /* Returns why the profile cannot be used, or NULL. */
 static const char *read_profile(struct catalog *catalog, uint32_t gpu, FILE *file)
 {
@@ -136,11 +139,12 @@ static const char *read_profile(struct catalog *catalog, uint32_t gpu, FILE *fil
     if (strcmp(line, VERSION_LINE) != 0 && strcmp(line, "\xEF\xBB\xBF" VERSION_LINE) != 0)
         return damaged;
 
-    char *slot = slot_line(catalog, gpu);
-    bool moved = strcasecmp(next_line(file, line, sizeof line), slot) != 0;
-    free(slot);
-    if (moved)
-        return strncmp(line, "slot ", 5) == 0 ? "was made with the GPU in another slot" : damaged;
+    char *width = strrchr(next_line(file, line, sizeof line), 'x');
+    if (strncmp(line, SLOT, strlen(SLOT)) != 0 || !width || width <= line + strlen(SLOT))
+        return damaged;
+    width[-1] = '\0';
+    if (!is_in_slot(catalog, gpu, line + strlen(SLOT), strtoul(width + 1, NULL, 10)))
+        return "was made with the GPU in another slot";
 
     while (strcmp(next_line(file, line, sizeof line), "end") != 0)
         if (!read_measurement(catalog, gpu, line))
@@ -198,10 +202,9 @@ static bool make_folders(char *path, struct error *err)
 
 static void write_profile(const struct catalog *catalog, uint32_t gpu, FILE *file)
 {
-    char *slot = slot_line(catalog, gpu);
-
-    fprintf(file, VERSION_LINE "\n%s\n", slot);
-    free(slot);
+    fprintf(file, VERSION_LINE "\n" SLOT "%s x%u\n",
+            catalog_text(catalog, catalog->gpus.items[gpu].bus_id),
+            catalog->gpus.items[gpu].pcie_width);
     array_each (entry, &catalog->machine_profile) {
         if (entry->gpu != gpu)
             continue;

@@ -15,7 +15,7 @@ struct reexecution {
         *changes; /* how the run differs from the trace, a sentence per line; NULL if it does not */
 };
 
-/* `expected_ns`, the simulated time, decides how many passes fit into `limit_ns`. The work is done
+/* Refuses to start if `expected_ns`, the simulated time, is over `limit_ns`. The work is done
  * in a child process that dies with the caller, so call this while no other thread runs.
  * Free the result either way. */
 bool reexecute(const struct graph *graph, int64_t expected_ns, int64_t limit_ns,

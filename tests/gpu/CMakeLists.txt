@@ -28,7 +28,9 @@ if(TARGET CUDA::cupti)
   target_link_libraries(idle-client PRIVATE cupti_headers CUDA::cupti)
 endif()
 
-add_test(NAME gpu/test_real_programs
-  COMMAND ${PYTEST} -q -rs -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/test_real_programs.py)
-set_tests_properties(gpu/test_real_programs PROPERTIES LABELS gpu RUN_SERIAL ON
-  ENVIRONMENT "CUTLINE_BUILD=${PROJECT_BINARY_DIR};PYTHONDONTWRITEBYTECODE=1")
+foreach(name test_real_programs test_real_workloads)
+  add_test(NAME gpu/${name}
+    COMMAND ${PYTEST} -q -rs -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/${name}.py)
+  set_tests_properties(gpu/${name} PROPERTIES LABELS gpu RUN_SERIAL ON
+    ENVIRONMENT "CUTLINE_BUILD=${PROJECT_BINARY_DIR};PYTHONDONTWRITEBYTECODE=1")
+endforeach()

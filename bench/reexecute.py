@@ -1,0 +1,164 @@
+#!/usr/bin/env python3
+"""Compares simulated and re-executed times with those of programs that were really fixed.
+
+Needs a GPU. Runs each workload and fault program in both forms, untraced and recorded, then
+replays the faulty trace on the GPU without and with its fix. FOLDER gets the traces, their labels
+(expected.tsv) and the raw times (times.json); the table goes to standard output.
+"""
+
+import argparse
+import json
+import os
+import re
+import statistics
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+Times = dict[str, float]
+
+
+@dataclass(frozen=True)
+class Program:
+    name: str
+    symptom: str
+    cause: str
+
+    def command(self, folder: Path, form: str) -> list[str | Path]:
+        if self.name == self.cause:
+            return [folder / "cutline-faults", self.cause, form]
+        return [folder / f"cutline-{self.name}", form]
+
+
+FAULT_SYMPTOMS = {
+    "pageable-copy": "serialized-h2d",
+    "blocking-copy": "serialized-h2d",
+    "early-sync": "serialized-h2d",
+    "default-stream": "serialized-h2d",
+    "single-stream": "any",
+    "issue-order": "any",
+    "turn-taking": "serialized-h2d",
+    "alloc-in-loop": "serialized-h2d",
+    "small-copies": "slow-transfer",
+    "host-bounce": "slow-transfer",
+    "page-migration": "slow-transfer",
+    "unfair-share": "lopsided-bandwidth",
+    "context-creation": "init-stall",
+    "module-load": "init-stall",
+    "slow-allocation": "init-stall",
+    "input-wait": "any",
+    "launch-bound": "any",
+}
+PROGRAMS = [
+    Program("pipeline", "serialized-h2d", "pageable-copy"),
+    Program("streams", "serialized-h2d", "early-sync"),
+    Program("texture", "init-stall", "context-creation"),
+    Program("exchange", "slow-transfer", "host-bounce"),
+    Program("share", "lopsided-bandwidth", "unfair-share"),
+    *(Program(cause, symptom, cause) for cause, symptom in FAULT_SYMPTOMS.items()),
+]
+FORMS = {"faulty": "--faulty", "fixed": "--tuned"}
+# Each column of errors: its title, the time judged, and the truth.
+ERRORS = [
+    ("re-executed", "faulty_gpu", "faulty"),
+    ("re-executed with the fix", "fixed_gpu", "fixed"),
+    ("simulated with the fix", "fixed_simulated", "fixed"),
+]
+
+
+def output_of(command: list[str | Path]) -> str:
+    return subprocess.run(command, capture_output=True, text=True, check=True, timeout=30).stdout
+
+
+def timed_ms(command: list[str | Path]) -> float:
+    return float(re.findall(r"^timed: ([\d.]+) ms", output_of(command), re.MULTILINE)[0])
+
+
+def record(program: Program, binaries: Path, folder: Path, times: Times) -> None:
+    for form, flag in FORMS.items():
+        command = program.command(binaries, flag)
+        repeat = "3" if (program.name, form) == ("texture", "faulty") else "5"
+        times[form] = timed_ms([*command, "--repeat", repeat])
+        trace = folder / f"{program.name}-{form}.sqlite"
+        recorder: list[str | Path] = [binaries / "cutline", "record", "--force", "-o", trace, "--"]
+        times[f"{form}_traced"] = timed_ms(recorder + command)
+
+
+def replay(program: Program, binaries: Path, folder: Path, times: Times) -> None:
+    trace = folder / f"{program.name}-faulty.sqlite"
+    command: list[str | Path] = [binaries / "cutline", "replay", trace, "--range", "timed"]
+    for form, fix in ("faulty", []), ("fixed", ["--fix", program.cause]):
+        result = json.loads(output_of([*command, "--gpu", "--json", *fix]))
+        times[f"{form}_gpu"] = result["measured_ns"] / 1e6
+        times[f"{form}_simulated"] = result["predicted_ns"] / 1e6
+
+
+def cell(times: Times, key: str) -> str:
+    return f"{times[key]:.2f}" if key in times else "-"
+
+
+def labels(results: dict[str, Times]) -> str:
+    rows = [["trace", "symptom", "cause", "untraced_ms", "traced_ms", "fixed_untraced_ms"]]
+    for program in PROGRAMS:
+        times = results.get(program.name, {})
+        if "fixed_traced" in times:
+            faulty = [cell(times, key) for key in ("faulty", "faulty_traced", "fixed")]
+            fixed = [cell(times, key) for key in ("fixed", "fixed_traced")]
+            rows.append([f"{program.name}-faulty", program.symptom, program.cause, *faulty])
+            rows.append([f"{program.name}-fixed", "-", "-", *fixed, "-"])
+    return "".join("\t".join(row) + "\n" for row in rows)
+
+
+def table(results: dict[str, Times]) -> str:
+    rows = [["program", "faulty, ms", "fixed, ms", *(title for title, _, _ in ERRORS)]]
+    rows.append(["---", *["--:"] * (len(rows[0]) - 1)])
+    errors: list[list[float]] = [[] for _ in ERRORS]
+    for name, times in results.items():
+        row = [f"`{name}`", cell(times, "faulty"), cell(times, "fixed")]
+        for column, (_, judged, truth) in zip(errors, ERRORS, strict=True):
+            if judged in times and truth in times:
+                column.append(times[judged] / times[truth] - 1)
+                row.append(f"{column[-1]:+.1%}")
+            else:
+                row.append("-")
+        rows.append(row)
+    sizes = [[abs(error) for error in column] for column in errors]
+    rows.append(["median error", "", "", *(f"{statistics.median(c):.1%}" if c else "-" for c in sizes)])
+    rows.append(["worst error", "", "", *(f"{max(c):.1%}" if c else "-" for c in sizes)])
+    return "\n".join("| " + " | ".join(row) + " |" for row in rows)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("binaries", type=Path, metavar="BIN", help="holds cutline and the workloads")
+    parser.add_argument("folder", type=Path, metavar="FOLDER")
+    parser.add_argument("--only", nargs="+", metavar="NAME", help="just these programs")
+    parser.add_argument("--no-replay", action="store_true", help="only run and record")
+    options = parser.parse_args()
+    options.folder.mkdir(parents=True, exist_ok=True)
+    os.environ["CUTLINE_PROFILE_DIR"] = str(options.folder.resolve())
+    calibration = output_of([options.binaries / "cutline", "calibrate"])
+    (options.folder / "calibration.txt").write_text(calibration)
+
+    results: dict[str, Times] = {}
+    failed = False
+    for program in PROGRAMS:
+        if options.only and program.name not in options.only:
+            continue
+        times = results[program.name] = {}
+        try:
+            record(program, options.binaries, options.folder, times)
+            if not options.no_replay:
+                replay(program, options.binaries, options.folder, times)
+        except (subprocess.CalledProcessError, subprocess.TimeoutExpired) as error:
+            print(f"{error}\n{error.stderr}", file=sys.stderr)
+            failed = True
+        (options.folder / "times.json").write_text(json.dumps(results, indent=1))
+        (options.folder / "expected.tsv").write_text(labels(results))
+    print(table(results))
+    return int(failed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
