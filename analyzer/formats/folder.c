@@ -198,6 +198,9 @@ static void add_notes(struct job *job)
     if (job->doubt) {
         catalog->lacks |= LACKS_COMMON_CLOCK;
         catalog_note(catalog, NOTE_INFO, NONE, 0, job->doubt);
+    } else if (job->files->count > 1 && catalog->processes.count > 1) {
+        catalog_note(catalog, NOTE_INFO, NONE, 0,
+                     "the ranks were lined up by the wall-clock times in their files");
     }
 }
 

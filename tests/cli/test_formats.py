@@ -216,7 +216,7 @@ def test_a_folder_is_the_ranks_of_one_job(cutline, tmp_path):
     assert (report["totals"]["processes"], report["totals"]["gpus_with_work"]) == (12, 12)
     db = imported(cutline, job)
     assert query(db, "SELECT rank FROM processes") == [(rank,) for rank in range(12)]
-    assert query(db, "SELECT * FROM notes") == []
+    assert query(db, "SELECT kind FROM notes") == [("info",)]  # how the ranks were lined up
 
     (job / "rank12.json").touch()
     assert not cutline.json("report", job)["complete"]
