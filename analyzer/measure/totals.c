@@ -25,8 +25,10 @@ struct totals totals_measure(const struct timeline *timeline)
         processes[lane->process] = true;
         gpus[lane->gpu] |= op->kind < OP_MIGRATE_H2D;
     }
-    /* Usually every process has had GPU work, and the calls need not be read. */
-    if (count_true(processes, catalog->processes.count) < catalog->processes.count)
+    /* Usually every process has had GPU work, and the calls need not be read. Calls belong to no
+     * GPU, so they do not count where one was selected. */
+    if (timeline->selection.gpu_id < 0 &&
+        count_true(processes, catalog->processes.count) < catalog->processes.count)
         array_each (call, &timeline->calls)
             processes[timeline_process(timeline, call)] = true;
     totals.processes = count_true(processes, catalog->processes.count);

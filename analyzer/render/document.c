@@ -123,8 +123,10 @@ char *document_price_text(const struct finding *finding)
     const struct saving *saving = &finding->saving;
     if (!finding->priced)
         return text_format("stalled %s", text_duration(finding->stall_ns).text);
-    if (saving->likely_ns <= 0)
-        return text_format("delays %s, saves nothing", text_duration(finding->stall_ns).text);
+    if (saving->likely_ns <= finding->stall_ns / 100)
+        return text_format("stalled %s, saves %s", text_duration(finding->stall_ns).text,
+                           saving->likely_ns > 0 ? text_duration(saving->likely_ns).text
+                                                 : "nothing");
     return text_format("saves %s (%s to %s)", text_duration(saving->likely_ns).text,
                        bound_text(saving->low_ns, saving->likely_ns).text,
                        bound_text(saving->high_ns, saving->likely_ns).text);

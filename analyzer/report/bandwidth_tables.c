@@ -51,7 +51,8 @@ static void add_traffic(struct report *report)
             if (traffic->gpu != *gpu)
                 continue;
             const struct link *link = limited_link(report, traffic);
-            lacks_limit |= !link && (traffic->kind == OP_H2D || traffic->kind == OP_D2H);
+            lacks_limit |= (!link || link->limit_evidence == EVIDENCE_TRACE) &&
+                           (traffic->kind == OP_H2D || traffic->kind == OP_D2H);
             table_gpu(table, catalog, *gpu);
             table_text(table, label_op_kind(traffic->kind));
             table_text(table, bandwidth_memory_name(traffic->memory));
@@ -68,8 +69,8 @@ static void add_traffic(struct report *report)
                      "The trace gives copies no sizes, so their rates are unknown.");
     else if (lacks_limit)
         document_add(&report->document, BLOCK_PARAGRAPH,
-                     "The trace does not tell what every link can do. Traces recorded after "
-                     "`cutline calibrate` do.");
+                     "A link's limit is unknown here, or only the best rate seen in the trace. "
+                     "Traces recorded after `cutline calibrate` hold the true one.");
 }
 
 static void add_sizes(struct report *report)

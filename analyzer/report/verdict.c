@@ -7,11 +7,14 @@
 enum {
     SCREEN_FINDINGS = 2, /* told in full */
     LISTED_FINDINGS = 5, /* a line each */
+    FEW_LANES = 4,       /* more leave room for one such finding and the list */
     NAMED_KINDS = 3,
 };
 
 /* The profiler's cost is worth a sentence from this share of the window. */
 #define NOTABLE_TRACING 0.05
+/* Below this share of the path, what bounds the run is named with its runners-up. */
+#define CLEAR_BOUND 0.6
 
 /* "before" for "runs/before.sqlite.gz", and "job" for "job/". */
 static char *trace_name(const char *path)
@@ -56,6 +59,14 @@ static bool ended_in_mid_work(const struct timeline *timeline)
     return false;
 }
 
+/* A fix may move time between lanes and leave the run about as long. */
+static bool fixes_save_time(const struct report *report)
+{
+    const struct diagnosis *diagnosis = report->diagnosis;
+    return diagnosis->findings.count && diagnosis->trusted &&
+           diagnosis->all_fixes.likely_ns > report_phase_ns(report, PHASE_WORK) / 100;
+}
+
 static void describe_outcome(const struct report *report, char **text)
 {
     const struct diagnosis *diagnosis = report->diagnosis;
@@ -63,14 +74,14 @@ static void describe_outcome(const struct report *report, char **text)
     struct quantity saving = text_duration(diagnosis->all_fixes.likely_ns);
     bool hung = ended_in_mid_work(report->timeline);
     text_append(text, hung ? " and ended with GPU work still running." : ".");
-    if (count && diagnosis->trusted && diagnosis->all_fixes.likely_ns > 0) {
+    if (fixes_save_time(report)) {
         if (count == 1)
             text_append(text, " One fix would save about %s.", saving.text);
         else
             text_append(text, " %zu fixes together would save about %s.", count, saving.text);
     } else if (count) {
-        text_append(text, " %zu finding%s%s.", count, text_plural(count),
-                    diagnosis->trusted ? ", with no time to save" : ", not priced");
+        text_append(text, " %zu finding%s, %s.", count, text_plural(count),
+                    diagnosis->trusted ? "with little time to save" : "not priced");
     } else if (!report->gpus.count) {
         text_append(text, " No GPU work was recorded.");
     } else if (!diagnosis->trusted) {
@@ -96,43 +107,55 @@ static void add_busy_line(struct report *report)
     free(text);
 }
 
-/* Appends the largest kinds of time, while they are a twentieth of the phase or more. */
-static void name_largest(const int64_t *kinds_ns, int64_t total_ns, char **text)
+/* The largest kinds of time after the first `skipped`, while they are a twentieth of the total or
+ * more, as in "kernels 38%, host code 9.1%"; NULL if there are none. */
+static char *name_largest(const int64_t *kinds_ns, int64_t total_ns, int skipped)
 {
+    char *text = NULL;
     int64_t left_ns[PATH_KIND_COUNT];
     memcpy(left_ns, kinds_ns, sizeof left_ns);
     for (int named = 0; named < NAMED_KINDS; named++) {
         int largest = 0;
         for (int kind = 0; kind < PATH_KIND_COUNT; kind++)
             largest = left_ns[kind] > left_ns[largest] ? kind : largest;
-        if (left_ns[largest] <= total_ns / 20)
-            return;
-        text_append(text, "%s %s %s", named ? "," : ":", path_kind_label(largest),
-                    text_duration(left_ns[largest]).text);
+        if (named >= skipped && left_ns[largest] > total_ns / 20)
+            text_append(&text, "%s%s %s", text ? ", " : "", path_kind_label(largest),
+                        text_percent((double)left_ns[largest] / (double)total_ns).text);
         left_ns[largest] = 0;
     }
+    return text;
 }
 
-static void add_bounds(struct report *report)
+static void add_bound(struct report *report)
 {
     const struct diagnosis *diagnosis = report->diagnosis;
-    const struct path *path = &diagnosis->path;
-    int64_t wall_ns = report->timeline->wall_ns;
-    int64_t startup_ns = report_phase_ns(report, PHASE_STARTUP);
     int64_t work_ns = report_phase_ns(report, PHASE_WORK);
     /* A range that the user chose is the work, whatever phases it holds. */
     bool whole = work_ns == 0 || report->timeline->selection.range;
-    int64_t bound_ns = (whole ? path->ns : path->phase_ns[PHASE_WORK])[diagnosis->bound];
-    if (bound_ns > 0)
-        document_add(&report->document, BLOCK_PARAGRAPH,
-                     "%s is bound by %s: %s of its critical path.", whole ? "It" : "The work",
-                     path_kind_label(diagnosis->bound),
-                     text_percent((double)bound_ns / (double)(whole ? wall_ns : work_ns)).text);
+    const int64_t *kinds_ns = whole ? diagnosis->path.ns : diagnosis->path.phase_ns[PHASE_WORK];
+    int64_t total_ns = whole ? report->timeline->wall_ns : work_ns;
+    if (total_ns <= 0)
+        return;
+    double share = (double)kinds_ns[diagnosis->bound] / (double)total_ns;
+    char *others = share < CLEAR_BOUND ? name_largest(kinds_ns, total_ns, 1) : NULL;
+    document_add(&report->document, BLOCK_PARAGRAPH,
+                 "%s is bound by %s: %s of its critical path%s%s.", whole ? "It" : "The work",
+                 path_kind_label(diagnosis->bound), text_percent(share).text,
+                 others ? "; then " : "", others ? others : "");
+    free(others);
+}
+
+static void add_overheads(struct report *report)
+{
+    const struct path *path = &report->diagnosis->path;
+    int64_t wall_ns = report->timeline->wall_ns;
+    int64_t startup_ns = report_phase_ns(report, PHASE_STARTUP);
+    int64_t work_ns = report_phase_ns(report, PHASE_WORK);
     if (startup_ns > work_ns) {
-        char *parts = text_format("%s", "");
-        name_largest(path->phase_ns[PHASE_STARTUP], startup_ns, &parts);
-        document_add(&report->document, BLOCK_PARAGRAPH, "Start-up (%s) outweighs the work (%s)%s.",
-                     text_duration(startup_ns).text, text_duration(work_ns).text, parts);
+        char *parts = name_largest(path->phase_ns[PHASE_STARTUP], startup_ns, 0);
+        document_add(&report->document, BLOCK_PARAGRAPH,
+                     "Start-up (%s) outweighs the work (%s)%s%s.", text_duration(startup_ns).text,
+                     text_duration(work_ns).text, parts ? ": " : "", parts ? parts : "");
         free(parts);
     }
     if ((double)path->ns[PATH_TRACING] > NOTABLE_TRACING * (double)wall_ns)
@@ -142,16 +165,26 @@ static void add_bounds(struct report *report)
                      text_duration(path->ns[PATH_TRACING]).text);
 }
 
+/* Where start-up would drown the change, it is told of the work alone. */
 static void add_time_with_fixes(struct report *report)
 {
-    const struct saving *all = &report->diagnosis->all_fixes;
-    if (!report->diagnosis->findings.count || !report->diagnosis->trusted || all->likely_ns <= 0)
-        return;
-    document_add(&report->document, BLOCK_PARAGRAPH, "With %s it would take about %s (%s to %s).",
-                 report->diagnosis->findings.count == 1 ? "the fix" : "all fixes",
-                 text_duration(report_fixed_ns(report, all->likely_ns)).text,
-                 text_duration(report_fixed_ns(report, all->high_ns)).text,
-                 text_duration(report_fixed_ns(report, all->low_ns)).text);
+    const struct diagnosis *diagnosis = report->diagnosis;
+    int64_t work_ns =
+        report_phase_ns(report, PHASE_WORK) - diagnosis->path.phase_ns[PHASE_WORK][PATH_TRACING];
+    bool of_work = !report->timeline->selection.range && diagnosis->all_fixes.likely_ns < work_ns;
+    array_each (finding, &diagnosis->findings)
+        of_work &= finding->phase == PHASE_WORK;
+    int64_t from_ns = of_work ? work_ns : report_fixed_ns(report, 0);
+    char *text = text_format(
+        "With %s %s would take about %s (%s to %s)",
+        diagnosis->findings.count == 1 ? "the fix" : "all fixes", of_work ? "the work" : "it",
+        text_duration(max_ns(0, from_ns - diagnosis->all_fixes.likely_ns)).text,
+        text_duration(max_ns(0, from_ns - diagnosis->all_fixes.high_ns)).text,
+        text_duration(max_ns(0, from_ns - diagnosis->all_fixes.low_ns)).text);
+    if (of_work)
+        text_append(&text, " instead of %s", text_duration(from_ns).text);
+    document_add(&report->document, BLOCK_PARAGRAPH, "%s.", text);
+    free(text);
 }
 
 int64_t report_fixed_ns(const struct report *report, int64_t saving_ns)
@@ -171,8 +204,10 @@ void section_verdict(struct report *report)
         return;
     if (report->options.extent != EXTENT_VERDICT)
         add_busy_line(report);
-    add_bounds(report);
-    add_time_with_fixes(report);
+    add_bound(report);
+    add_overheads(report);
+    if (fixes_save_time(report))
+        add_time_with_fixes(report);
     if (!report->diagnosis->trusted)
         document_add(&report->document, BLOCK_WARNING,
                      "Savings are withheld, and a fault may be missed: with no change, the replay "
@@ -211,7 +246,7 @@ void section_findings(struct report *report)
         in_full = 0;
     else if (report->options.extent == EXTENT_SCREEN && in_full > SCREEN_FINDINGS &&
              !(report->options.sections & 1U << SECTION_FINDINGS))
-        in_full = SCREEN_FINDINGS;
+        in_full = report->lanes.count > FEW_LANES ? 1 : SCREEN_FINDINGS;
     for (size_t i = 0; i < in_full; i++)
         document_add_finding(&report->document, &diagnosis->findings.items[i]);
     list_findings(report, in_full);

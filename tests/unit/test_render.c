@@ -147,7 +147,7 @@ static void prices_read_naturally(void **state)
     finding.saving = (struct saving){2000000, 0, 1500000000};
     check_text(document_price_text(&finding), "saves 2.00 ms (0 to 1.50 s)");
     finding.saving = (struct saving){0};
-    check_text(document_price_text(&finding), "delays 9.00 us, saves nothing");
+    check_text(document_price_text(&finding), "stalled 9.00 us, saves nothing");
     finding.priced = false;
     check_text(document_price_text(&finding), "stalled 9.00 us");
 }
