@@ -90,19 +90,21 @@ double figure_line_height(const struct figure *figure, enum type type)
     return figure_size(figure, round(types[type].size * 1.5), 1);
 }
 
-/* Between single quotes gnuplot expands nothing: no backticks, macros or backslashes. Its SVG
- * driver passes "&#x" and "]]>" through, so an invisible word joiner breaks those up. */
+/* gnuplot's scanner and its macro expander disagree about quotes and backslashes, so whatever
+ * either might act on is written in octal. Its SVG driver passes "&#x" and "]]>" through, so an
+ * invisible word joiner breaks those up. */
 static void write_quoted(FILE *file, const char *text, bool for_xml)
 {
-    fputc('\'', file);
-    for (size_t i = 0; text[i]; i++) {
-        fputc(text[i], file);
-        if (text[i] == '\'')
-            fputc('\'', file);
-        if (for_xml && (strncmp(text + i, "&#", 2) == 0 || strncmp(text + i, "]]>", 3) == 0))
+    fputc('"', file);
+    for (const char *at = text; *at; at++) {
+        if (strchr("\"'\\`@#{}", *at))
+            fprintf(file, "\\0%03o", (unsigned)*at);
+        else
+            fputc(*at, file);
+        if (for_xml && (strncmp(at, "&#", 2) == 0 || strncmp(at, "]]>", 3) == 0))
             fputs("\u2060", file);
     }
-    fputc('\'', file);
+    fputc('"', file);
 }
 
 void figure_text(struct figure *figure, enum type type, double x, double y, enum align align,

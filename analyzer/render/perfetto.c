@@ -308,7 +308,8 @@ static void put_counters(struct export *export)
     ARRAY(struct rate_step) steps = {0};
     for (uint32_t i = 0; i < timeline->ops.count; i++) {
         const struct op *op = &timeline->ops.items[i];
-        if (route_of(op) != ROUTE_NONE && op->end_ns > op->start_ns) {
+        if (route_of(op) != ROUTE_NONE && op->end_ns > op->start_ns &&
+            timeline_shows(timeline, op)) {
             array_push(&steps, (struct rate_step){op->start_ns, i, 1});
             array_push(&steps, (struct rate_step){op->end_ns, i, -1});
         }
@@ -352,7 +353,8 @@ void perfetto_write(const struct timeline *timeline, const struct diagnosis *dia
     put_diagnosis(&export, diagnosis);
     put_host(&export);
     array_each (op, &timeline->ops)
-        put_op(&export, op);
+        if (timeline_shows(timeline, op))
+            put_op(&export, op);
     put_counters(&export);
     events_close(export.events);
     free(export.process_groups);

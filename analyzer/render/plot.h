@@ -82,4 +82,9 @@ static inline bool plot_in_view(const struct subject *subject, int64_t start_ns,
            (end_ns > subject->view.start_ns || start_ns == subject->view.start_ns);
 }
 
+static inline bool plot_shows_op(const struct subject *subject, const struct op *op)
+{
+    return plot_in_view(subject, op->start_ns, op->end_ns) && timeline_shows(subject->timeline, op);
+}
+
 #endif

@@ -33,7 +33,7 @@ struct traffic_chart {
 
 static enum route route_in_view(const struct subject *subject, const struct op *op)
 {
-    return plot_in_view(subject, op->start_ns, op->end_ns) ? route_of(op) : ROUTE_NONE;
+    return plot_shows_op(subject, op) ? route_of(op) : ROUTE_NONE;
 }
 
 struct lane_traffic {

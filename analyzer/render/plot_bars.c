@@ -146,11 +146,13 @@ static struct bar_chart measure_overlap(const struct subject *subject)
     struct span view = subject->view;
     viewed.window = spans_intersect(&viewed.window, &(span_set){&view, 1, 1});
     viewed.wall_ns = spans_total_ns(&viewed.window);
+    int32_t only_id = viewed.selection.gpu_id;
     struct overlap overlap;
     overlap_measure(&viewed, &overlap);
     struct bar_chart chart = {.detail = plot_view_text(subject)};
     for (size_t gpu = 0; gpu < viewed.catalog->gpus.count; gpu++)
-        if (busy_ns(&overlap.of_gpu[gpu]) > 0)
+        if (busy_ns(&overlap.of_gpu[gpu]) > 0 &&
+            (only_id < 0 || only_id == viewed.catalog->gpus.items[gpu].id))
             array_push(&chart.bars, overlap_bar(&viewed.catalog->gpus.items[gpu],
                                                 &overlap.of_gpu[gpu], viewed.wall_ns));
     overlap_free(&overlap);

@@ -96,9 +96,10 @@ static void fill_strips(struct sheet *sheet)
                       range - timeline->ranges.items);
     uint8_t *kernel_inks = memory_zeroed(timeline->catalog->names.count, 1);
     array_each (op, &timeline->ops)
-        add_event(sheet, rows->of_ops[op->stream][engine_of(op)],
-                  choose_ink(timeline->catalog, op, kernel_inks),
-                  (struct span){op->start_ns, op->end_ns}, op - timeline->ops.items);
+        if (timeline_shows(timeline, op))
+            add_event(sheet, rows->of_ops[op->stream][engine_of(op)],
+                      choose_ink(timeline->catalog, op, kernel_inks),
+                      (struct span){op->start_ns, op->end_ns}, op - timeline->ops.items);
     free(kernel_inks);
 }
 

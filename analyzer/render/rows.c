@@ -70,7 +70,7 @@ static struct census take_census(const struct subject *subject)
     array_each (range, &timeline->ranges)
         census.thread_has_ranges[range->thread] |= rows_show_range(subject, range);
     array_each (op, &timeline->ops) {
-        if (!plot_in_view(subject, op->start_ns, op->end_ns))
+        if (!plot_shows_op(subject, op))
             continue;
         census.stream_engines[op->stream] |= 1 << engine_of(op);
         census.op_count++;

@@ -81,6 +81,14 @@ static inline uint32_t timeline_gpu(const struct timeline *timeline, const struc
     return catalog_lane_of(timeline->catalog, op->stream)->gpu;
 }
 
+/* False for what --gpu-id leaves out, which is kept only because the rest depends on it. */
+static inline bool timeline_shows(const struct timeline *timeline, const struct op *op)
+{
+    int32_t gpu_id = timeline->selection.gpu_id;
+    return gpu_id < 0 || !(op->flags & OP_BACKGROUND) ||
+           timeline->catalog->gpus.items[timeline_gpu(timeline, op)].id == gpu_id;
+}
+
 static inline uint32_t timeline_process(const struct timeline *timeline, const struct call *call)
 {
     return timeline->catalog->threads.items[call->thread].process;
