@@ -121,6 +121,7 @@ void foreign_describe_gpu(struct gpu *gpu, const struct gpu *described)
 {
     gpu->name = described->name;
     gpu->bus_id = described->bus_id;
+    gpu->pcie_max_generation = described->pcie_max_generation;
     gpu->sm_count = described->sm_count;
     gpu->threads_per_sm = described->threads_per_sm;
     gpu->memory_bytes = described->memory_bytes;

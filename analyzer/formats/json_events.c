@@ -76,6 +76,7 @@ static const struct key *const keys[PLACE_END] = {
                                     KEY("name", JSON_NAME),
                                     KEY("totalGlobalMem", JSON_BYTES),
                                     KEY("numSms", JSON_SM_COUNT),
+                                    KEY("computeMajor", JSON_COMPUTE_MAJOR),
                                     KEY("maxThreadsPerMultiprocessor", JSON_THREADS_PER_SM),
                                     {0}},
     [DISTRIBUTED] = (const struct key[]){KEY("rank", JSON_RANK), {0}},

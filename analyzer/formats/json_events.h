@@ -36,6 +36,7 @@ enum json_field {
     JSON_GRID,
     JSON_BLOCK = JSON_GRID + 3,
     JSON_SM_COUNT = JSON_BLOCK + 3,
+    JSON_COMPUTE_MAJOR,
     JSON_THREADS_PER_SM,
     JSON_BASE_TIME,
     JSON_RANK,

@@ -279,6 +279,11 @@ static void read_device(void *context, const struct json_object *device)
         (struct gpu){.id = (int32_t)number_or(device, JSON_DEVICE, -1),
                      .name = catalog_name(kineto->sink->catalog, json_text(device, JSON_NAME)),
                      .bus_id = NONE,
+                     /* AMD GPUs have architecture numbers of their own. */
+                     .pcie_max_generation =
+                         strstr(json_text(device, JSON_NAME), "AMD")
+                             ? 0
+                             : gpu_pcie_generation(number_or(device, JSON_COMPUTE_MAJOR, 0)),
                      .sm_count = number_or(device, JSON_SM_COUNT, 0),
                      .threads_per_sm = number_or(device, JSON_THREADS_PER_SM, 0),
                      .memory_bytes = number_or(device, JSON_BYTES, 0)});

@@ -106,13 +106,15 @@ static void read_gpu(void *context, const union cell *row)
         SMS,
         WARPS,
         WARP_SIZE,
-        MEMORY
+        MEMORY,
+        MAJOR
     };
     struct nsys_ids *ids = context;
     struct gpu gpu = {
         .name = optional_name(ids, row[NAME].text),
         .uuid = optional_name(ids, row[UUID].text),
         .bus_id = optional_name(ids, row[BUS].text),
+        .pcie_max_generation = gpu_pcie_generation(row[MAJOR].number),
         .sm_count = cell_or(row[SMS], 0),
         .threads_per_sm = (uint32_t)cell_or(row[WARPS], 0) * (uint32_t)cell_or(row[WARP_SIZE], 32),
         .memory_bytes = cell_or(row[MEMORY], 0),
@@ -174,7 +176,8 @@ bool nsys_ids_read(struct database *database, struct catalog *catalog, struct ns
         {"META_DATA_EXPORT", "$name $value", read_export_setting},
         {"EXPORT_META_DATA", "$name $value", read_export_setting},
         {"TARGET_INFO_GPU",
-         "id cuDevice $name $uuid $busLocation smCount maxWarpsPerSm threadsPerWarp totalMemory",
+         "id cuDevice $name $uuid $busLocation smCount maxWarpsPerSm threadsPerWarp totalMemory "
+         "computeMajor",
          read_gpu},
         {"TARGET_INFO_CUDA_DEVICE", "pid cudaId gpuId", read_device},
         {"TARGET_INFO_CUDA_CONTEXT_INFO", "processId nullStreamId contextId deviceId",

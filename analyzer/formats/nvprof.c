@@ -56,7 +56,8 @@ static void read_device(void *context, const union cell *row)
         UUID,
         SMS,
         WARPS,
-        MEMORY
+        MEMORY,
+        MAJOR
     };
     struct nvprof *nvprof = context;
     const char *uuid = row[UUID].text;
@@ -67,6 +68,7 @@ static void read_device(void *context, const union cell *row)
                                         ? catalog_name(nvprof->sink->catalog, uuid)
                                         : NONE,
                             .bus_id = NONE,
+                            .pcie_max_generation = gpu_pcie_generation(row[MAJOR].number),
                             .sm_count = cell_or(row[SMS], 0),
                             .threads_per_sm = (uint32_t)cell_or(row[WARPS], 0) * 32,
                             .memory_bytes = cell_or(row[MEMORY], 0)});
@@ -384,7 +386,8 @@ static bool read_database(struct source *source, struct sink *sink, struct error
     static const struct scan scans[] = {
         {"StringTable", "_id_! $value!", read_string},
         {ACTIVITY "DEVICE",
-         "id name #uuid numMultiprocessors maxWarpsPerMultiprocessor globalMemorySize",
+         "id name #uuid numMultiprocessors maxWarpsPerMultiprocessor globalMemorySize "
+         "computeCapabilityMajor",
          read_device},
         {ACTIVITY "STREAM", "streamId flag priority", read_stream},
         {ACTIVITY "CONTEXT", "contextId deviceId nullStreamId", read_context},

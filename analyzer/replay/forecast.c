@@ -13,8 +13,8 @@ enum {
 
 /* What the model leaves out, as a share of the time that an edit changed: a fix tends to bring
  * contention of its own, so the margin is wider on the slow side. */
-#define MARGIN_FASTER 0.07
-#define MARGIN_SLOWER 0.15
+#define MARGIN_FASTER 0.05
+#define MARGIN_SLOWER 0.10
 /* Identical runs differ by about this much. */
 #define RUN_TO_RUN 0.03
 
@@ -168,9 +168,7 @@ struct prediction forecast_range(const struct forecaster *forecaster, struct cha
     struct prediction time = span_of(after_ns);
     int64_t before_ns = forecaster->untraced_ns[OUTLOOK_LIKELY];
     double changed = changed_ns(before_ns, time.likely_ns);
-    /* Even where nearly everything goes, a little of it is likely to stay. */
-    double slack =
-        RUN_TO_RUN * (double)time.likely_ns + 0.005 * fabs((double)(before_ns - time.likely_ns));
+    double slack = RUN_TO_RUN * (double)time.likely_ns;
     time.low_ns = max_ns(0, time.low_ns - llround(MARGIN_FASTER * changed + slack));
     time.high_ns += llround(MARGIN_SLOWER * changed + slack);
     return time;

@@ -16,6 +16,7 @@ enum sort {
 enum {
     NOTABLE_NS = 1000000, /* less is an ordinary call that found its work done */
     HIDDEN_NS = 50000000, /* no ordinary call takes this long by itself */
+    SLOW_FIRST_LAUNCH_NS = 10000000,
     USUAL_CONTEXT_NS = 200000000,
 };
 
@@ -30,10 +31,10 @@ struct owner_spans {
 };
 
 struct process_state {
-    span_set tracing;  /* that the trace ties to no thread */
-    span_set contexts; /* being created, on any thread */
+    span_set tracing;     /* that the trace ties to no thread */
+    span_set contexts;    /* being created, on any thread */
+    span_set allocations; /* long ones, likewise */
     int64_t last_lane_start_ns;
-    int64_t long_call_end_ns;
     int missing_contexts;
     bool has_context;
 };
@@ -70,6 +71,9 @@ static void collect_spans(struct finder *finder)
         struct span span = {call->start_ns, call->end_ns};
         if (call->kind == CALL_INIT)
             add_span(finder, call->thread, SORT_DRIVER, span);
+        else if ((call->kind == CALL_ALLOC || call->kind == CALL_PIN) &&
+                 span.end_ns - span.start_ns > HIDDEN_NS)
+            array_push(&finder->processes[timeline_process(timeline, call)].allocations, span);
         else if (call->kind == CALL_MODULE)
             add_span(finder, call->thread, SORT_MODULE, span);
         else if (call->kind == CALL_CONTEXT && span.end_ns - span.start_ns > NOTABLE_NS)
@@ -113,6 +117,7 @@ static void describe_processes(struct finder *finder)
     for (size_t i = 0; i < catalog->processes.count; i++) {
         spans_normalize(&finder->processes[i].tracing);
         spans_normalize(&finder->processes[i].contexts);
+        spans_normalize(&finder->processes[i].allocations);
     }
 }
 
@@ -165,20 +170,18 @@ static void explain_long_call(struct finder *finder, const struct call *call, fl
     found->context_ns = fmaxf(0, fminf(own_ns, fmaxf(found->context_ns, locked_ns)));
     found->module_ns = fmaxf(0, fminf(found->module_ns, own_ns - found->context_ns));
     float rest_ns = own_ns - found->context_ns - found->module_ns;
-    bool alone = call->start_ns >= process->long_call_end_ns;
+    bool alone = covered(model, &process->allocations, call->start_ns, call->end_ns) < rest_ns / 2;
     bool sets_up = phases_at(&model->timeline->phases, call->start_ns) == PHASE_STARTUP;
     bool plain = call->kind == CALL_OTHER || call->kind == CALL_FREE;
     if (rest_ns >= HIDDEN_NS && !found->module_ns && hides_context(finder, process, call)) {
         found->context_ns += call->kind == CALL_PIN ? fminf(rest_ns, USUAL_CONTEXT_NS) : rest_ns;
         process->missing_contexts--;
         process->has_context = true;
-    } else if ((rest_ns >= NOTABLE_NS &&
+    } else if ((rest_ns >= SLOW_FIRST_LAUNCH_NS &&
                 model->graph.steps.items[found->step].flags & STEP_FIRST_LAUNCH) ||
                (rest_ns >= HIDDEN_NS && sets_up && plain && alone)) {
         found->module_ns += rest_ns;
     }
-    if (own_ns >= HIDDEN_NS)
-        process->long_call_end_ns = max_ns(process->long_call_end_ns, call->end_ns);
 }
 
 static void inspect_step(struct finder *finder, uint32_t index)
@@ -231,6 +234,7 @@ static void free_finder(struct finder *finder)
     for (size_t i = 0; i < catalog->processes.count; i++) {
         array_free(&finder->processes[i].tracing);
         array_free(&finder->processes[i].contexts);
+        array_free(&finder->processes[i].allocations);
     }
     free(finder->threads);
     free(finder->processes);

@@ -11,7 +11,8 @@ struct usage {
     double clock;
     double pace; /* of the clock */
     int64_t updated_ns;
-    uint32_t last_op; /* the one that will end last */
+    uint32_t last_op;      /* the one that will end last */
+    ARRAY(uint32_t) spell; /* the copies since it was last idle */
 };
 
 /* An operation in progress. */
@@ -69,6 +70,20 @@ static void change_parties(struct sweep *sweep, struct user user, int change, in
     }
 }
 
+/* Records do not show who had which time slice, but the link moved everyone's bytes at one rate. */
+static void share_work_by_bytes(struct graph *graph, struct usage *usage)
+{
+    double work_ns = 0, bytes = 0;
+    array_each (task, &usage->spell) {
+        work_ns += graph->tasks.items[*task].work_ns;
+        bytes += (double)graph_task_bytes(graph, *task);
+    }
+    array_each (task, &usage->spell)
+        if (bytes > 0)
+            graph->tasks.items[*task].work_ns =
+                (float)(work_ns * (double)graph_task_bytes(graph, *task) / bytes);
+}
+
 static void end_users_until(struct sweep *sweep, int64_t now_ns)
 {
     while (sweep->ends.count && sweep->ends.items[0].key <= now_ns) {
@@ -78,6 +93,11 @@ static void end_users_until(struct sweep *sweep, int64_t now_ns)
         sweep->model->graph.tasks.items[user.task].work_ns =
             (float)(sweep->usage[user.engine].clock - user.start_clock);
         array_push(&sweep->free_users, end.value);
+        struct usage *usage = &sweep->usage[user.engine];
+        if (!sweep->parties[user.engine] && usage->spell.count > 1)
+            share_work_by_bytes(&sweep->model->graph, usage);
+        if (!sweep->parties[user.engine])
+            usage->spell.count = 0;
     }
 }
 
@@ -133,6 +153,10 @@ static void sweep_op(struct sweep *sweep, uint32_t index)
                         model_window_time(model, op->end_ns)};
     end_users_until(sweep, span.start_ns);
     start_user(sweep, (struct user){task, engine, 0}, span);
+    bool whole = span.end_ns - span.start_ns == op->end_ns - op->start_ns;
+    if (op->kind != OP_KERNEL && op->bytes > STAGED_COPY_BYTES && whole &&
+        model->machine.engines.items[engine].shared_by_lanes)
+        array_push(&sweep->usage[engine].spell, task);
 }
 
 void rebuild_work(struct model *model)
@@ -150,6 +174,8 @@ void rebuild_work(struct model *model)
         if (model->task_of_op[i] != NONE)
             sweep_op(&sweep, i);
     end_users_until(&sweep, INT64_MAX);
+    for (size_t i = 0; i < engine_count; i++)
+        array_free(&sweep.usage[i].spell);
     free(sweep.usage);
     free(sweep.parties);
     free(sweep.lane_users);

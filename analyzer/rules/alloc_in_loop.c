@@ -9,7 +9,7 @@ enum {
 static bool manages_memory(const struct model *model, uint32_t step)
 {
     enum call_kind kind = model_call(model, step)->kind;
-    return kind >= CALL_ALLOC && kind <= CALL_UNPIN &&
+    return kind >= CALL_ALLOC && kind <= CALL_UNPIN && step_is_work(model, step) &&
            !(model->graph.steps.items[step].flags & (STEP_CREATES_CONTEXT | STEP_LOADS_CODE));
 }
 
@@ -22,19 +22,14 @@ static bool releases(const struct model *model, uint32_t step)
 /* Allocations that are never given back are a program still growing, which is not a loop. */
 static void match(const struct scene *scene, instance_list *found)
 {
-    const struct model *model = scene->model;
-    patterns_find_held_work(model, manages_memory, found);
-    size_t counts[PHASE_COUNT] = {0}, kept = 0;
-    bool ranged = model->timeline->selection.range;
-    array_each (instance, found)
-        counts[ranged ? 0 : model_step_phase(model, instance->step)] +=
-            releases(model, instance->step) && instance->task != NONE;
+    patterns_find_held_work(scene->model, manages_memory, found);
+    size_t count = 0;
     array_each (instance, found) {
+        count += releases(scene->model, instance->step) && instance->task != NONE;
         instance->task = NONE;
-        if (counts[ranged ? 0 : model_step_phase(model, instance->step)] >= MIN_RELEASES)
-            found->items[kept++] = *instance;
     }
-    found->count = kept;
+    if (count < MIN_RELEASES)
+        found->count = 0;
 }
 
 static void edit(struct editor *editor, struct instances instances)

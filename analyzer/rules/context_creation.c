@@ -77,11 +77,13 @@ static void match(const struct scene *scene, instance_list *found)
     free(all);
 }
 
+/* Threads that no longer wait their turn meet in the driver instead, so a little may stay. */
 static void edit(struct editor *editor, struct instances instances)
 {
     array_each (instance, &instances) {
         struct step *step = edit_step(editor, instance->step);
-        edit_shorten_step(editor, instance->step, instance->amount);
+        edit_shorten_step(editor, instance->step,
+                          instance->amount * outlook_pick(editor->outlook, 0.995, 1, 1));
         if (step && selection_narrows(&editor->model->timeline->selection))
             step->flags &= ~(STEP_CREATES_CONTEXT | STEP_STARTS_DRIVER);
     }

@@ -1,7 +1,6 @@
 /* Step after step, the GPU has nothing to do while the host prepares the next upload. */
 #include <math.h>
 
-#include "rules/patterns.h"
 #include "rules/words.h"
 
 enum {
@@ -16,23 +15,37 @@ static double host_gap_ns(const struct model *model, uint32_t step)
 
 struct thread_state {
     ARRAY(uint32_t) gaps; /* steps after a long gap, since the thread last issued work */
-    bool has_issued;
+    uint32_t last_task;
+    bool has_computed; /* since its last preparation */
 };
+
+/* A download and an upload of like size around a gap are an exchange, or work on the data. */
+static bool uploads_new_input(const struct model *model, const struct thread_state *thread,
+                              uint32_t task)
+{
+    if (!thread->has_computed || !task_is(task_at(model, task), OP_H2D))
+        return false;
+    return !task_is(task_at(model, thread->last_task), OP_D2H) ||
+           model_op(model, thread->last_task)->bytes * 4 < model_op(model, task)->bytes;
+}
 
 /* `other` is the upload that the gap led to, and `amount` the gap. */
 static void end_preparation(const struct model *model, struct thread_state *thread, uint32_t task,
                             int64_t idle_from_ns, instance_list *found)
 {
-    array_each (step, &thread->gaps) {
-        int64_t end_ns = model_call(model, *step)->start_ns;
-        double gap_ns = host_gap_ns(model, *step);
-        struct span idle = {min_ns(end_ns, max_ns(idle_from_ns, end_ns - (int64_t)gap_ns)), end_ns};
-        if (thread->has_issued && task_is(task_at(model, task), OP_H2D) &&
-            idle.end_ns > idle.start_ns)
-            array_push(found, (struct instance){idle, *step, NONE, task, (float)gap_ns});
+    bool prepared = thread->gaps.count && uploads_new_input(model, thread, task);
+    for (size_t i = 0; prepared && i < thread->gaps.count; i++) {
+        uint32_t step = thread->gaps.items[i];
+        int64_t end_ns = model_call(model, step)->start_ns;
+        double gap_ns = host_gap_ns(model, step);
+        struct span idle = {max_ns(idle_from_ns, end_ns - (int64_t)gap_ns), end_ns};
+        if (idle.end_ns > idle.start_ns)
+            array_push(found, (struct instance){idle, step, NONE, task, (float)gap_ns});
     }
     thread->gaps.count = 0;
-    thread->has_issued = true;
+    thread->last_task = task;
+    thread->has_computed =
+        task_is(task_at(model, task), OP_KERNEL) || (thread->has_computed && !prepared);
 }
 
 static void keep_repeated(const struct model *model, instance_list *found)
@@ -40,8 +53,7 @@ static void keep_repeated(const struct model *model, instance_list *found)
     size_t kept = 0, uploads = 0;
     uint32_t last = NONE;
     array_each (instance, found) {
-        if (model_step_phase(model, instance->step) != PHASE_WORK &&
-            !model->timeline->selection.range)
+        if (!step_is_work(model, instance->step))
             continue;
         uploads += instance->other != last;
         last = instance->other;
@@ -66,8 +78,6 @@ static void match(const struct scene *scene, instance_list *found)
             if (graph->tasks.items[task].kind != TASK_OP)
                 continue;
             int64_t *until_ns = &busy_until_ns[graph_lane(graph, task_at(model, task))];
-            if (thread != NONE && patterns_ends_bounce(scene, task))
-                threads[thread].gaps.count = 0;
             if (thread != NONE)
                 end_preparation(model, &threads[thread], task, *until_ns, found);
             *until_ns = max_ns(*until_ns, model_op(model, task)->end_ns);

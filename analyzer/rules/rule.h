@@ -64,6 +64,12 @@ static inline const struct task *task_at(const struct model *model, uint32_t tas
     return &model->graph.tasks.items[task];
 }
 
+/* In a named range, everything is. */
+static inline bool step_is_work(const struct model *model, uint32_t step)
+{
+    return model->timeline->selection.range || model_step_phase(model, step) == PHASE_WORK;
+}
+
 /* Whether the task is an operation that a call in the window issued. */
 static inline bool task_is_own_op(const struct model *model, uint32_t task)
 {

@@ -9,14 +9,34 @@ enum {
 static bool is_slow_allocation(const struct model *model, uint32_t step)
 {
     const struct call *call = model_call(model, step);
-    return (call->kind == CALL_ALLOC || call->kind == CALL_PIN) &&
+    return call->end_ns - call->start_ns >= SLOW_NS &&
+           (call->kind == CALL_ALLOC || call->kind == CALL_PIN) &&
            model_split_call(model, step).own_ns >=
                max_ns(SLOW_NS, patterns_notable_set_up_ns(model, step));
+}
+
+/* Allocating holds the driver's lock, so other threads' ordinary calls last as long. */
+static void add_locked_out_calls(const struct model *model, instance_list *found)
+{
+    span_set allocating = {0};
+    array_each (instance, found)
+        spans_append(&allocating, instance->span.start_ns, instance->span.end_ns);
+    for (uint32_t i = 0; i < model->graph.steps.count && allocating.count; i++) {
+        const struct step *step = &model->graph.steps.items[i];
+        if (step->return_ns < SLOW_NS || model_call(model, i)->kind != CALL_OTHER)
+            continue;
+        struct span span = call_span(model, i);
+        if (2 * spans_overlap_ns(&allocating, span.start_ns, span.end_ns) >
+            span.end_ns - span.start_ns)
+            array_push(found, (struct instance){span, i, NONE, NONE, 0});
+    }
+    array_free(&allocating);
 }
 
 static void match(const struct scene *scene, instance_list *found)
 {
     patterns_find_held_work(scene->model, is_slow_allocation, found);
+    add_locked_out_calls(scene->model, found);
     array_each (instance, found) {
         instance->amount = (float)model_split_call(scene->model, instance->step).own_ns;
         instance->span.start_ns = instance->span.end_ns - (int64_t)instance->amount;
@@ -48,7 +68,7 @@ static void describe(const struct model *model, struct instances instances, stru
                    text_format("The slowest was for %s.", text_bytes(detail->bytes).text));
     finding->fix = text_format(
         "%s",
-        model_call(model, worst)->kind == CALL_PIN
+        model_call(model, worst)->kind != CALL_ALLOC
             ? "Pin less: a small staging buffer can be used over and over. Or touch the pages "
               "from several threads and then cudaHostRegister them."
             : "Allocate less up front, or allocate on another thread while the host prepares its "

@@ -9,6 +9,8 @@
 /* A fix must save this share of its phase, and this much. */
 #define MIN_SHARE 0.05
 #define MIN_SAVING_NS 1000000
+/* Outside the work phase it must also matter to the run as a whole. */
+#define MIN_SHARE_OF_WINDOW 0.02
 
 /* Two fixes remove the same stall if the lesser saves this share of the greater, and both together
  * add no more than the rest. */
@@ -54,16 +56,19 @@ static void add_candidate(struct triage *triage, const struct rule *rule,
             1 + instance->span.end_ns - instance->span.start_ns;
     }
     spans_normalize(&stalls);
-    struct candidate candidate = {.rule = rule, .instances = instances};
+    struct candidate candidate = {.rule = rule, .instances = instances, .stalls = stalls};
     array_each (span, &stalls)
         candidate.stall_ns += model_length_ns(model, span->start_ns, span->end_ns);
-    array_free(&stalls);
     for (enum phase phase = 0; phase < PHASE_COUNT; phase++)
         if (by_phase_ns[phase] > by_phase_ns[candidate.phase])
             candidate.phase = phase;
     int64_t length_ns =
         whole_window ? model->timeline->wall_ns : phase_length_ns(model, candidate.phase);
     candidate.threshold_ns = max_ns(MIN_SAVING_NS, (int64_t)(MIN_SHARE * (double)length_ns));
+    if (candidate.phase != PHASE_WORK)
+        candidate.threshold_ns =
+            max_ns(candidate.threshold_ns,
+                   (int64_t)(MIN_SHARE_OF_WINDOW * (double)model->timeline->wall_ns));
     assert(triage->candidates.count < 64);
     array_push(&triage->candidates, candidate);
 }
@@ -129,6 +134,8 @@ void triage_free(struct triage *triage)
     array_each (found, &triage->matches)
         array_free(found);
     array_free(&triage->matches);
+    array_each (candidate, &triage->candidates)
+        array_free(&candidate->stalls);
     array_free(&triage->candidates);
     forecaster_close(&triage->forecaster);
     model_free(triage->model);
@@ -205,6 +212,14 @@ static size_t price_round(struct round *round)
     return best;
 }
 
+static bool stall_together(const struct candidate *a, const struct candidate *b)
+{
+    span_set both = spans_intersect(&a->stalls, &b->stalls);
+    int64_t both_ns = spans_total_ns(&both);
+    array_free(&both);
+    return 2 * both_ns >= min_ns(a->stall_ns, b->stall_ns);
+}
+
 static fix_set same_stall_as(const struct round *round, size_t best)
 {
     const struct candidate *candidates = round->triage->candidates.items;
@@ -214,7 +229,8 @@ static fix_set same_stall_as(const struct round *round, size_t best)
         if (i == best || !(round->open & fix_bit(i)) ||
             candidates[i].rule == candidates[best].rule ||
             (double)round->saved_ns[i] < SAME_STALL_SHARE * best_ns ||
-            round->saved_ns[i] < candidates[i].threshold_ns)
+            round->saved_ns[i] < candidates[i].threshold_ns ||
+            !stall_together(&candidates[i], &candidates[best]))
             continue;
         int64_t both_ns =
             round->before_ns - time_with(round->triage, round->chosen | fix_bit(best) | fix_bit(i));

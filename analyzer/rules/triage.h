@@ -13,6 +13,7 @@ struct candidate {
     const struct rule *rule;
     enum phase phase;
     struct instances instances;
+    span_set stalls;
     int64_t stall_ns;
     int64_t threshold_ns; /* what its fix must save */
     int64_t alone_ns;     /* what it saves by itself */

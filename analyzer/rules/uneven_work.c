@@ -13,9 +13,7 @@ static bool is_compute(const struct model *model, uint32_t task)
 {
     return task_is(task_at(model, task), OP_KERNEL) &&
            !(task_at(model, task)->flags & TASK_COLLECTIVE) && task_is_own_op(model, task) &&
-           model_op(model, task)->name != NONE &&
-           (model->timeline->selection.range ||
-            model_step_phase(model, task_at(model, task)->step) == PHASE_WORK);
+           model_op(model, task)->name != NONE && step_is_work(model, task_at(model, task)->step);
 }
 
 /* What a GPU does alone before the others join in is another stage of the program. This gives the

@@ -63,7 +63,8 @@ const char *words_symptom_of_held_work(const struct model *model, struct instanc
     int64_t uploads_ns = 0, total_ns = 0;
     array_each (instance, &instances) {
         total_ns += length_of(instance);
-        if (instance->other != NONE && task_is(task_at(model, instance->other), OP_H2D))
+        if (instance->other != NONE && task_is(task_at(model, instance->other), OP_H2D) &&
+            model_op(model, instance->other)->bytes > STAGED_COPY_BYTES)
             uploads_ns += length_of(instance);
     }
     return uploads_ns * 3 >= total_ns ? SYMPTOM_SERIALIZED : SYMPTOM_LOST_OVERLAP;

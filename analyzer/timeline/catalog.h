@@ -46,6 +46,12 @@ struct gpu {
     uint8_t pcie_max_generation, pcie_max_width; /* what the GPU supports */
 };
 
+/* The PCIe generation of the GPUs of an architecture, for a source that has no topology. */
+static inline uint8_t gpu_pcie_generation(int64_t compute_major)
+{
+    return compute_major >= 9 ? 5 : compute_major == 8 ? 4 : compute_major >= 3 ? 3 : 0;
+}
+
 /* One CUDA context. */
 struct lane {
     uint32_t process;

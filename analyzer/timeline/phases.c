@@ -24,15 +24,40 @@ struct busy_clock {
     const struct timeline *timeline;
     size_t next;
     double ns, total_ns;
+    double kernel_ns, total_kernel_ns;
 };
 
 static double busy_before(struct busy_clock *clock, int64_t at_ns)
 {
     const struct op *ops = clock->timeline->ops.items;
     for (; clock->next < clock->timeline->ops.count && ops[clock->next].start_ns < at_ns;
-         clock->next++)
-        clock->ns += (double)(ops[clock->next].end_ns - ops[clock->next].start_ns);
+         clock->next++) {
+        double ns = (double)(ops[clock->next].end_ns - ops[clock->next].start_ns);
+        clock->ns += ns;
+        clock->kernel_ns += ops[clock->next].kind == OP_KERNEL ? ns : 0;
+    }
     return clock->ns;
+}
+
+/* Whether more than that share of the work is done, by all operations and by kernels alike:
+ * loading the data may well take longer than computing on it. */
+static bool is_past(const struct busy_clock *clock, double share)
+{
+    return clock->ns > share * clock->total_ns &&
+           clock->kernel_ns >= share * clock->total_kernel_ns;
+}
+
+/* A call that took long although the GPUs had little to do meanwhile. */
+static bool is_long_by_itself(struct busy_clock clock, const struct call *call)
+{
+    int64_t duration_ns = call->end_ns - call->start_ns;
+    if (duration_ns <= LONG_CALL_NS)
+        return false;
+    double before_ns = clock.ns;
+    if (clock.next > 0)
+        before_ns -=
+            (double)max_ns(0, clock.timeline->ops.items[clock.next - 1].end_ns - call->start_ns);
+    return busy_before(&clock, call->end_ns) - before_ns < (double)duration_ns / 2;
 }
 
 static bool is_wait(const struct call *call)
@@ -47,24 +72,16 @@ static bool issues_work(const struct call *call)
 }
 
 /* Once a program has freed something, its allocations are churn and no longer set-up. */
-static bool sets_up(const struct call *call, bool has_freed, bool first_launch)
+static bool sets_up(struct busy_clock clock, const struct call *call, bool has_freed,
+                    bool first_launch)
 {
-    int64_t duration_ns = call->end_ns - call->start_ns;
-    switch (call->kind) {
-    case CALL_INIT:
-    case CALL_MODULE:
+    if (call->kind == CALL_INIT || call->kind == CALL_MODULE)
         return true;
-    case CALL_ALLOC:
-    case CALL_PIN:
-        return !has_freed || duration_ns > LONG_CALL_NS;
-    case CALL_LAUNCH:
-        return first_launch && duration_ns > SLOW_FIRST_LAUNCH_NS;
-    case CALL_CONTEXT:
-    case CALL_OTHER:
-        return duration_ns > LONG_CALL_NS;
-    default:
-        return false;
-    }
+    if (call->kind == CALL_LAUNCH)
+        return first_launch && call->end_ns - call->start_ns > SLOW_FIRST_LAUNCH_NS;
+    if ((call->kind == CALL_ALLOC || call->kind == CALL_PIN) && !has_freed)
+        return true;
+    return !is_wait(call) && !issues_work(call) && is_long_by_itself(clock, call);
 }
 
 static uint8_t *mark_first_launches(const struct timeline *timeline)
@@ -90,11 +107,11 @@ static int64_t end_of_set_up(struct busy_clock clock)
     for (size_t i = 0; i < timeline->calls.count; i++) {
         const struct call *call = &timeline->calls.items[i];
         double busy_ns = busy_before(&clock, call->start_ns);
-        if (busy_ns > MAX_STARTUP_SHARE * clock.total_ns)
+        if (is_past(&clock, MAX_STARTUP_SHARE))
             break;
-        bool after_idling = call->start_ns - covered_ns > LONG_IDLE_NS &&
-                            busy_ns < MAX_IDLE_START_SHARE * clock.total_ns;
-        bool counts = sets_up(call, has_freed, first_launch[i]);
+        bool after_idling =
+            call->start_ns - covered_ns > LONG_IDLE_NS && !is_past(&clock, MAX_IDLE_START_SHARE);
+        bool counts = sets_up(clock, call, has_freed, first_launch[i]);
         has_freed |= (call->kind == CALL_FREE || call->kind == CALL_UNPIN) && busy_ns > 0;
         set_up_ns += (double)(after_idling ? call->start_ns - covered_ns : 0);
         set_up_ns += (double)(counts ? call->end_ns - call->start_ns : 0);
@@ -173,6 +190,7 @@ struct phases phases_find(const struct timeline *timeline)
 {
     struct busy_clock clock = {.timeline = timeline}, whole = clock;
     clock.total_ns = busy_before(&whole, INT64_MAX);
+    clock.total_kernel_ns = whole.kernel_ns;
     int64_t start_ns = first_issue_from(timeline, end_of_warm_up(clock, end_of_set_up(clock)));
     return (struct phases){start_ns, max_ns(start_ns, end_of_work(clock))};
 }

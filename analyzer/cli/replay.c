@@ -1,0 +1,228 @@
+/* cutline replay: what a run would take with fixes or on other hardware. */
+#include <math.h>
+
+#include "base/output.h"
+#include "cli/command.h"
+#include "formats/store.h"
+#include "formats/trace.h"
+#include "render/json.h"
+#include "replay/predicted.h"
+#include "report/caveats.h"
+#include "rules/triage.h"
+
+struct what_if {
+    struct fixes fixes;
+    double kernel_scale, link_rate;
+};
+
+struct outcome {
+    const struct timeline *timeline;
+    const struct triage *triage;
+    struct prediction predicted;
+    struct document document;
+};
+
+static const char *fix_choice(size_t index)
+{
+    return index ? diagnosis_cause(index - 1) : "all";
+}
+
+static bool is_fix(const struct argument *argument)
+{
+    return argument->name && strcmp(argument->name, "fix") == 0;
+}
+
+static bool check_fix(const char *name, struct error *err)
+{
+    for (size_t i = 0; fix_choice(i); i++)
+        if (strcmp(fix_choice(i), name) == 0)
+            return true;
+    return error_set(err, "--fix: \"%s\" is not a cause; `cutline replay --help` lists them", name);
+}
+
+static bool parse_what_if(const struct arguments *arguments, struct what_if *what_if,
+                          struct error *err)
+{
+    *what_if = (struct what_if){.kernel_scale = 1};
+    array_each (argument, &arguments->given)
+        if (is_fix(argument) && !check_fix(argument->value, err))
+            return false;
+    return arguments_number(arguments, "scale-kernels", 0, 1e6, &what_if->kernel_scale, err) &&
+           arguments_number(arguments, "link-gbps", 1e-3, 1e6, &what_if->link_rate, err);
+}
+
+static void choose_fixes(const struct arguments *arguments, struct triage *triage,
+                         struct fixes *fixes, struct document *document)
+{
+    *fixes = (struct fixes){triage, 0};
+    array_each (argument, &arguments->given) {
+        if (!is_fix(argument))
+            continue;
+        bool all = strcmp(argument->value, "all") == 0;
+        if (all)
+            triage_choose(triage);
+        fix_set set = all ? triage->findings : triage_cause(triage, argument->value);
+        if (!set)
+            document_add(document, BLOCK_WARNING, "--fix %s found nothing to change.",
+                         argument->value);
+        fixes->set |= set;
+    }
+}
+
+/* The hardware changes first, so that a pinned copy gets the new link's rate. */
+static void apply_what_if(struct editor *editor, const void *context)
+{
+    const struct what_if *what_if = context;
+    if (what_if->link_rate > 0)
+        edit_set_link_rate(editor, what_if->link_rate);
+    triage_apply(editor, &what_if->fixes);
+    edit_scale_kernels(editor, what_if->kernel_scale);
+}
+
+static char *describe_what_if(const struct what_if *what_if)
+{
+    char *text = NULL;
+    for (size_t i = 0; diagnosis_cause(i); i++)
+        if (what_if->fixes.set & triage_cause(what_if->fixes.triage, diagnosis_cause(i)))
+            text_append(&text, "%s%s fixed", text ? ", " : "", diagnosis_cause(i));
+    if (what_if->kernel_scale != 1)
+        text_append(&text, "%skernels taking %g times as long", text ? ", " : "",
+                    what_if->kernel_scale);
+    if (what_if->link_rate > 0)
+        text_append(&text, "%sa link of %g GB/s", text ? ", " : "", what_if->link_rate);
+    return text ? text : text_format("no change");
+}
+
+static void add_verdict(struct outcome *outcome, const struct what_if *what_if)
+{
+    const struct forecaster *forecaster = &outcome->triage->forecaster;
+    int64_t traced_ns = outcome->timeline->wall_ns;
+    struct quantity error = text_percent(fabs((double)(forecaster->replayed_ns - traced_ns)) /
+                                         (double)max_ns(1, traced_ns));
+    if (!forecaster_is_trusted(forecaster)) {
+        document_add(
+            &outcome->document, BLOCK_VERDICT,
+            "No prediction: with no change the replay takes %s, which is %s off the traced "
+            "%s. The run waited for something that the trace does not show.",
+            text_duration(forecaster->replayed_ns).text, error.text, text_duration(traced_ns).text);
+        return;
+    }
+    char *changes = describe_what_if(what_if);
+    document_add(&outcome->document, BLOCK_VERDICT,
+                 "With %s, an untraced run would take about %s (%s to %s).", changes,
+                 text_duration(outcome->predicted.likely_ns).text,
+                 text_duration(outcome->predicted.low_ns).text,
+                 text_duration(outcome->predicted.high_ns).text);
+    document_add(
+        &outcome->document, BLOCK_PARAGRAPH,
+        "The traced run took %s. Replayed with no change it takes %s, which is %s off, and "
+        "%s without tracing's cost.",
+        text_duration(traced_ns).text, text_duration(forecaster->replayed_ns).text, error.text,
+        text_duration(forecaster->untraced_ns[OUTLOOK_LIKELY]).text);
+    free(changes);
+}
+
+static void write_json(const struct outcome *outcome, FILE *file)
+{
+    const struct forecaster *forecaster = &outcome->triage->forecaster;
+    bool trusted = forecaster_is_trusted(forecaster);
+    struct json *json = json_open(file, true);
+    json_integer(json, "traced_ns", outcome->timeline->wall_ns);
+    json_integer(json, "replayed_ns", forecaster->replayed_ns);
+    json_bool(json, "trusted", trusted);
+    json_integer_if(json, "untraced_ns", trusted, forecaster->untraced_ns[OUTLOOK_LIKELY]);
+    json_integer_if(json, "predicted_ns", trusted, outcome->predicted.likely_ns);
+    json_integer_if(json, "predicted_low_ns", trusted, outcome->predicted.low_ns);
+    json_integer_if(json, "predicted_high_ns", trusted, outcome->predicted.high_ns);
+    json_document(json, &outcome->document);
+    json_close(json);
+}
+
+static bool store_prediction(const struct model *model, struct change change, struct store *store,
+                             struct error *err)
+{
+    struct editor editor;
+    forecast_graph(model, change, &editor);
+    predicted_emit(&editor, store_sink(store));
+    editor_close(&editor);
+    return store_finish(store, err);
+}
+
+static bool replay(const struct arguments *arguments, const struct timeline *timeline,
+                   struct what_if *what_if, struct store *store, struct error *err)
+{
+    struct triage *triage = triage_new(timeline);
+    struct change change = {apply_what_if, what_if};
+    struct outcome outcome = {.timeline = timeline, .triage = triage};
+    struct document warnings = {0};
+    choose_fixes(arguments, triage, &what_if->fixes, &warnings);
+    outcome.predicted = forecast_range(&triage->forecaster, change);
+    add_verdict(&outcome, what_if);
+    array_each (block, &warnings.blocks)
+        document_add(&outcome.document, BLOCK_WARNING, "%s", block->text);
+    caveats_add(&outcome.document, timeline, EXTENT_PAGE);
+    bool ok = !store || store_prediction(triage->model, change, store, err);
+    if (ok && arguments_value(arguments, "json"))
+        write_json(&outcome, stdout);
+    else if (ok)
+        document_write_text(&outcome.document, arguments->color, stdout);
+    document_free(&warnings);
+    document_free(&outcome.document);
+    triage_free(triage);
+    return ok;
+}
+
+static int run_replay(const struct arguments *arguments, struct error *err)
+{
+    struct what_if what_if;
+    if (!parse_what_if(arguments, &what_if, err))
+        return STATUS_USAGE;
+    const char *input = arguments_trace(arguments), *output = arguments_value(arguments, "output");
+    struct store *store = NULL;
+    struct timeline *timeline = NULL;
+    bool ok = (!output || (output_spares(output, input, err) &&
+                           store_open(output, STORE_ATOMIC, arguments_value(arguments, "force"),
+                                      &store, err))) &&
+              trace_open(input, &arguments->selection, &timeline, err) &&
+              replay(arguments, timeline, &what_if, store, err);
+    store_close(store);
+    timeline_free(timeline);
+    return ok ? STATUS_DONE : STATUS_FAILED;
+}
+
+const struct command replay_command = {
+    .name = "replay",
+    .usage = "[TRACE] [OPTIONS]",
+    .summary = "predict the time with a fix applied, or on other hardware",
+    .description =
+        "Rebuilds what waited for what in TRACE (default " DEFAULT_TRACE "), applies the changes "
+        "asked for, and simulates the result. The prediction is for an untraced run, and comes "
+        "with a range.\n\n"
+        "The trace is first replayed with no change. If that is more than 5% off the traced time, "
+        "no prediction is made.",
+    .options =
+        (const struct command_option[]){
+            {"fix", 0, "CAUSE", "apply this cause's fix, or all findings' fixes; may be repeated",
+             fix_choice},
+            {"scale-kernels", 0, "F", "make every kernel take F times as long", NULL},
+            {"link-gbps", 0, "N", "set the one-way rate of pinned copies between host and GPU",
+             NULL},
+            {"json", 0, NULL, "print one JSON document", NULL},
+            {"output", 'o', "FILE", "write the predicted run as a trace, for plot and diff", NULL},
+            {"force", 'f', NULL, "replace FILE if it exists", NULL},
+            {0},
+        },
+    .examples =
+        (const struct example[]){
+            {"cutline replay run.sqlite --fix pageable-copy",
+             "Predict the time with pinned buffers."},
+            {"cutline replay run.sqlite --scale-kernels 0.5 --link-gbps 25",
+             "Predict the time on a GPU twice as fast, behind a slower link."},
+            {"cutline replay run.sqlite --fix all -o predicted.sqlite",
+             "Keep the predicted run, to plot it beside the traced one."},
+            {0},
+        },
+    .max_operands = 1,
+    .selects = true,
+    .run = run_replay,
+};
