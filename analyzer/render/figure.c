@@ -96,9 +96,12 @@ double figure_line_height(const struct figure *figure, enum type type)
 static void write_quoted(FILE *file, const char *text, bool for_xml)
 {
     fputc('"', file);
+    bool escaped = false;
     for (const char *at = text; *at; at++) {
-        if (strchr("\"'\\`@#{}", *at))
-            fprintf(file, "\\0%03o", (unsigned)*at);
+        /* gnuplot 5 would read a digit as part of the escape before it. */
+        escaped = strchr("\"'\\`@#{}", *at) || (escaped && *at >= '0' && *at <= '9');
+        if (escaped)
+            fprintf(file, "\\%03o", (unsigned)*at);
         else
             fputc(*at, file);
         if (for_xml && (strncmp(at, "&#", 2) == 0 || strncmp(at, "]]>", 3) == 0))
@@ -315,7 +318,7 @@ char *figure_script(const struct figure *figure, const char *output_name)
     write_header(figure, output_name, file);
     fputs(figure->body_text, file);
     /* Labels appear with the plot that follows them, so an empty one ends the figure. */
-    fputs("plot [0:1] [0:1] NaN\nunset multiplot\n", file);
+    fputs("plot [0:1] [0:1] NaN\nunset multiplot\nunset output\n", file);
     if (fclose(file) != 0)
         memory_exhausted();
     return script;
