@@ -10,6 +10,11 @@ enum {
     COMPUTE_SLICE_NS = 2000000
 };
 
+/* A context that runs out of kernels keeps the SMs this long, in case another follows. */
+enum {
+    LINGER_NS = 12000
+};
+
 /* One lane's use of one engine. Its clock counts the work done on each of its running tasks. */
 struct tenant {
     double clock;
@@ -26,6 +31,7 @@ struct engine_state {
     uint32_t line_first, line_last;
     int64_t updated_ns; /* the owner's clock is right for this time, which a switch puts ahead */
     int64_t slice_end_ns;
+    int64_t linger_end_ns;
     int64_t wake_ns;
     double speed;
 };
@@ -79,7 +85,7 @@ void engines_submit(struct engines *engines, uint32_t task, int64_t ready_ns)
 
 static bool is_exclusive(const struct task *task)
 {
-    return task->op_kind != OP_KERNEL || task->flags & TASK_FILLS_GPU;
+    return !task_runs_on_sms(task) || task->flags & TASK_FILLS_GPU;
 }
 
 static bool has_work(const struct tenant *tenant)
@@ -149,8 +155,11 @@ static void pass_on(struct engines *engines, uint32_t engine)
         return;
     state->line_first = engines->tenants[state->owner].next;
     engines->tenants[state->owner].in_line = false;
-    if (computes && !preempts && state->last_owner != NONE && state->last_owner != state->owner)
-        state->updated_ns += engines->machine->switch_ns;
+    if (computes && !preempts && state->last_owner != state->owner &&
+        engines->machine->engines.items[engine].shared_by_lanes)
+        state->updated_ns +=
+            max_ns(0, engines->machine->switch_ns -
+                          (engines->now_ns == state->linger_end_ns ? LINGER_NS : 0));
     state->last_owner = state->owner;
     state->slice_end_ns = state->updated_ns + (computes ? COMPUTE_SLICE_NS : COPY_SLICE_NS);
 }
@@ -171,11 +180,24 @@ static void schedule_wake(struct engines *engines, uint32_t engine)
     state->wake_ns = wake_ns;
 }
 
+static bool lingers(const struct engines *engines, uint32_t engine)
+{
+    const struct engine_state *state = &engines->states[engine];
+    return engine % ENGINES_PER_GPU == ENGINE_COMPUTE && state->owner != NONE &&
+           engines->machine->engines.items[engine].shared_by_lanes &&
+           !has_work(&engines->tenants[state->owner]) && engines->now_ns < state->linger_end_ns;
+}
+
 /* Decides who has the engine now, and passes a change in its use on to its neighbours. */
 static void settle(struct engines *engines, uint32_t engine)
 {
     struct engine_state *state = &engines->states[engine];
     bool slice_over = state->line_first != NONE && engines->now_ns >= state->slice_end_ns;
+    if (!slice_over && lingers(engines, engine)) {
+        if (state->wake_ns != state->linger_end_ns)
+            heap_push(&engines->wakes, state->wake_ns = state->linger_end_ns, engine);
+        return;
+    }
     if (state->owner == NONE || !has_work(&engines->tenants[state->owner]) || slice_over)
         pass_on(engines, engine);
     uint32_t busy = state->owner != NONE;
@@ -221,6 +243,7 @@ static void wake(struct engines *engines, uint32_t engine)
     catch_up(engines, engine);
     while (tenant->running.count && (double)tenant->running.items[0].key <= tenant->clock + 0.5) {
         uint32_t task = heap_pop(&tenant->running).value;
+        state->linger_end_ns = engines->now_ns + LINGER_NS;
         if (task == tenant->holder)
             tenant->holder = NONE;
         engines->listener.ended(engines->listener.context, task, engines->now_ns);

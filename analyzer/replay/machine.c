@@ -51,7 +51,7 @@ uint32_t machine_engine(const struct machine *machine, const struct graph *graph
     if (task->kind != TASK_OP || task->flags & (TASK_COLLECTIVE | TASK_GOES_FIRST))
         return NONE;
     uint32_t first = graph_gpu(graph, task) * ENGINES_PER_GPU;
-    if (task->op_kind == OP_KERNEL) {
+    if (task_runs_on_sms(task)) {
         bool competes =
             task->flags & TASK_FILLS_GPU || machine->engines.items[first].shared_by_lanes;
         return competes ? first + ENGINE_COMPUTE : NONE;

@@ -67,6 +67,12 @@ static inline double estimate_pick(const struct estimate *estimate, enum outlook
 void machine_set_links(struct machine *machine, const struct graph *graph,
                        const struct links *links, enum outlook outlook);
 
+/* Copies within a GPU and memsets wait for their context's turn, as kernels do. */
+static inline bool task_runs_on_sms(const struct task *task)
+{
+    return task_is(task, OP_KERNEL) || task_is(task, OP_D2D) || task_is(task, OP_MEMSET);
+}
+
 /* The engine that a task needs, or NONE if it competes for none. */
 uint32_t machine_engine(const struct machine *machine, const struct graph *graph, uint32_t task);
 

@@ -159,6 +159,9 @@ static int64_t issue_time(const struct model *model, uint32_t index, struct trig
     int64_t issue_ns = min_ns(call->end_ns, start_ns);
     if (step->wait == WAIT_TASK)
         return issue_ns;
+    /* A context switch came before the start, so a long call had issued it by then. */
+    if (model->release[index] == RELEASE_ENGINE && start_ns - USUAL_SWITCH_NS > call->start_ns)
+        issue_ns = min_ns(issue_ns, start_ns - USUAL_SWITCH_NS);
     if (index && model->graph.tasks.items[index - 1].step == task->step)
         return call->start_ns + (int64_t)step->issue_ns;
     if (step->wait == WAIT_OWN && call->end_ns - call->start_ns > PROMPT_NS &&

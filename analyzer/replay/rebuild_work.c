@@ -114,17 +114,18 @@ static void start_user(struct sweep *sweep, struct user user, struct span span)
     heap_push(&sweep->ends, span.end_ns, slot);
 }
 
-/* A large kernel that ran mostly beside another of its lane has shown that it can. */
-static void classify_kernel(struct model *model, uint32_t task, const struct op *other)
+/* A large kernel that ran mostly beside another of its lane has shown that it can. The first user
+ * of a shared GPU is taken to follow another context: if it did not, that only lowers the mean. */
+static void classify_on_sms(struct model *model, uint32_t task, const struct op *other, bool shared)
 {
     const struct op *op = model_op(model, task);
     bool same_lane =
         other && timeline_lane(model->timeline, other) == timeline_lane(model->timeline, op);
-    bool ran_beside = same_lane && other->stream != op->stream &&
+    bool ran_beside = same_lane && other->stream != op->stream && other->kind == OP_KERNEL &&
                       other->end_ns - op->start_ns > (op->end_ns - op->start_ns) / 2;
-    if (fills_gpu(model, op) && !ran_beside)
+    if (op->kind == OP_KERNEL && fills_gpu(model, op) && !ran_beside)
         model->graph.tasks.items[task].flags |= TASK_FILLS_GPU;
-    if (other && !same_lane && other->end_ns <= op->start_ns)
+    if (shared && !same_lane && (!other || other->end_ns <= op->start_ns))
         model->release[task] = RELEASE_ENGINE;
 }
 
@@ -133,10 +134,12 @@ static void sweep_op(struct sweep *sweep, uint32_t index)
     struct model *model = sweep->model;
     const struct op *ops = model->timeline->ops.items, *op = &ops[index];
     uint32_t task = model->task_of_op[index];
-    if (op->kind == OP_KERNEL && !(model->graph.tasks.items[task].flags & TASK_COLLECTIVE)) {
-        uint32_t gpu = timeline_gpu(model->timeline, op);
-        uint32_t last = sweep->usage[gpu * ENGINES_PER_GPU + ENGINE_COMPUTE].last_op;
-        classify_kernel(model, task, last == NONE ? NULL : &ops[last]);
+    bool on_sms = task_runs_on_sms(&model->graph.tasks.items[task]);
+    if (on_sms && !(model->graph.tasks.items[task].flags & TASK_COLLECTIVE)) {
+        uint32_t sms = timeline_gpu(model->timeline, op) * ENGINES_PER_GPU + ENGINE_COMPUTE;
+        uint32_t last = sweep->usage[sms].last_op;
+        classify_on_sms(model, task, last == NONE ? NULL : &ops[last],
+                        model->machine.engines.items[sms].shared_by_lanes);
     }
     uint32_t engine = machine_engine(&model->machine, &model->graph, task);
     if (engine == NONE)
@@ -154,7 +157,7 @@ static void sweep_op(struct sweep *sweep, uint32_t index)
     end_users_until(sweep, span.start_ns);
     start_user(sweep, (struct user){task, engine, 0}, span);
     bool whole = span.end_ns - span.start_ns == op->end_ns - op->start_ns;
-    if (op->kind != OP_KERNEL && op->bytes > STAGED_COPY_BYTES && whole &&
+    if (!on_sms && op->bytes > STAGED_COPY_BYTES && whole &&
         model->machine.engines.items[engine].shared_by_lanes)
         array_push(&sweep->usage[engine].spell, task);
 }

@@ -79,27 +79,47 @@ static void match(const struct scene *scene, instance_list *found)
         found->count = 0;
 }
 
-static void replace_by_graph(struct editor *editor, const struct instance *run)
+/* Returns the GPU time of the run's operations. */
+static float make_graph_nodes(struct editor *editor, const struct instance *run)
 {
     const struct model *model = editor->model;
-    uint32_t thread = task_thread(model, run->task);
+    float work_ns = 0;
+    for (uint32_t i = run->task;
+         i < model->graph.tasks.count && task_at(model, i)->step <= run->other; i++) {
+        struct task *task = edit_task(editor, i);
+        if (!task || task_thread(model, i) != task_thread(model, run->task))
+            continue;
+        task->flags |= task_is(task, OP_KERNEL) ? TASK_IN_GRAPH : 0;
+        work_ns += task->work_ns;
+    }
+    return work_ns;
+}
+
+/* A host that is done at once might hide its next job behind the graph. That gain belongs to
+ * another cause, so except at best the host stays for as long as the GPU has work. */
+static void replace_by_graph(struct editor *editor, const struct instance *run)
+{
+    uint32_t thread = task_thread(editor->model, run->task);
+    struct step *last = NULL;
+    float freed_ns = 0, kept_ns = 0;
     for (uint32_t i = run->step; i <= run->other; i++) {
         struct step *step = edit_step(editor, i);
         if (!step || graph_thread(&editor->graph, step) != thread)
             continue;
+        freed_ns += step->gap_ns + step->issue_ns + step->return_ns;
         /* At worst, some of the time between launches was work that the host still has to do. */
         step->gap_ns *= i == run->step ? 1 : (float)outlook_pick(editor->outlook, 0.5, 0, 0);
         step->issue_ns =
             fminf(step->issue_ns, NODE_LAUNCH_NS) + (i == run->step ? GRAPH_LAUNCH_NS : 0);
         step->return_ns = 0;
         step->wait = WAIT_NONE;
+        freed_ns -= step->gap_ns + step->issue_ns;
+        kept_ns += i == run->step ? 0 : step->gap_ns + step->issue_ns;
+        last = step;
     }
-    for (uint32_t i = run->task;
-         i < model->graph.tasks.count && task_at(model, i)->step <= run->other; i++) {
-        struct task *task = edit_task(editor, i);
-        if (task && task_is(task, OP_KERNEL) && task_thread(model, i) == thread)
-            task->flags |= TASK_IN_GRAPH;
-    }
+    float work_ns = make_graph_nodes(editor, run);
+    if (last && editor->outlook != OUTLOOK_GOOD)
+        last->return_ns = fmaxf(0, fminf(freed_ns, work_ns - kept_ns));
 }
 
 static void edit(struct editor *editor, struct instances instances)

@@ -4,6 +4,10 @@
 #include "base/map.h"
 #include "rules/words.h"
 
+enum {
+    MAX_SMALL_AFTER_LARGE = 4
+};
+
 static bool is_pageable(const struct model *model, uint32_t task)
 {
     return task_crosses_link(task_at(model, task)) &&
@@ -15,24 +19,24 @@ static bool is_pageable(const struct model *model, uint32_t task)
 static void match(const struct scene *scene, instance_list *found)
 {
     const struct model *model = scene->model;
-    bool(*copies_large)[PHASE_COUNT] =
-        memory_zeroed(model->timeline->catalog->threads.count, sizeof *copies_large);
+    uint32_t *small_since_large = indexes_new(model->timeline->catalog->threads.count);
     for (uint32_t i = 0; i < model->graph.tasks.count; i++) {
         if (!is_pageable(model, i))
             continue;
         uint32_t step = task_at(model, i)->step;
         bool large = model_op(model, i)->bytes > STAGED_COPY_BYTES;
         bool blocks = model->graph.steps.items[step].wait == WAIT_OWN;
-        bool *seen = &copies_large[task_thread(model, i)][model_step_phase(model, step)];
-        *seen |= large;
-        if (!large && !(*seen && blocks && model_call(model, step)->kind == CALL_COPY_ASYNC))
+        uint32_t *since = &small_since_large[task_thread(model, i)];
+        *since = large ? 0 : *since + (*since != NONE);
+        if (!large && !(*since <= MAX_SMALL_AFTER_LARGE && blocks &&
+                        model_call(model, step)->kind == CALL_COPY_ASYNC))
             continue;
         struct instance instance = instance_of_task(model, i, NONE);
         if (blocks)
             instance.span = call_span(model, step);
         array_push(found, instance);
     }
-    free(copies_large);
+    free(small_since_large);
 }
 
 static void edit(struct editor *editor, struct instances instances)

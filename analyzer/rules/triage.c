@@ -254,6 +254,16 @@ static fix_set worth_pricing(struct triage *triage)
     return open;
 }
 
+/* It pays by itself and stalls elsewhere than any finding, though their fixes would hide it. */
+static bool is_a_fault_of_its_own(const struct triage *triage, size_t index)
+{
+    const struct candidate *candidates = triage->candidates.items;
+    for (size_t i = 0; i < triage->candidates.count; i++)
+        if (triage->findings & fix_bit(i) && stall_together(&candidates[i], &candidates[index]))
+            return false;
+    return candidates[index].alone_ns >= candidates[index].threshold_ns;
+}
+
 /* Savings overlap and faults mask each other, so the best fix is applied and the rest repriced. */
 void triage_choose(struct triage *triage)
 {
@@ -270,4 +280,7 @@ void triage_choose(struct triage *triage)
         round.open &= ~same;
     }
     triage->findings |= round.chosen;
+    for (size_t i = 0; i < triage->candidates.count; i++)
+        if (round.open & fix_bit(i) && is_a_fault_of_its_own(triage, i))
+            triage->findings |= fix_bit(i);
 }

@@ -5,6 +5,8 @@
 #include "timeline/timeline.h"
 
 #define MAX_STARTUP_SHARE 0.6
+/* Unless one call takes this many times all the GPU work. */
+#define DWARFS_WORK 100
 #define MAX_TEARDOWN_SHARE 0.4
 #define MAX_WARM_UP_SHARE 0.2
 #define MAX_IDLE_START_SHARE 0.05
@@ -107,8 +109,10 @@ static int64_t end_of_set_up(struct busy_clock clock)
     for (size_t i = 0; i < timeline->calls.count; i++) {
         const struct call *call = &timeline->calls.items[i];
         double busy_ns = busy_before(&clock, call->start_ns);
-        if (is_past(&clock, MAX_STARTUP_SHARE))
-            break;
+        bool dwarfs_work = (double)(call->end_ns - call->start_ns) > DWARFS_WORK * clock.total_ns &&
+                           clock.kernel_ns < clock.total_kernel_ns;
+        if (is_past(&clock, MAX_STARTUP_SHARE) && !dwarfs_work)
+            continue;
         bool after_idling =
             call->start_ns - covered_ns > LONG_IDLE_NS && !is_past(&clock, MAX_IDLE_START_SHARE);
         bool counts = sets_up(clock, call, has_freed, first_launch[i]);
