@@ -122,9 +122,16 @@ static void add_ops(const struct source *source, struct run *run)
     map_free(&known);
 }
 
-/* "ProfilerStep#12" and "batch 7" are instances of one range each. */
-static char *without_step_number(const char *name)
+/* "ProfilerStep#12", "batch 7" and PyTorch's "aten::mm, seq = 3, op_id = 9" are instances of one
+ * range each. */
+static char *without_numbering(const char *name)
 {
+    static const char *const counters[] = {", seq = ", ", op_id = "};
+    for (size_t i = 0; i < COUNT_OF(counters); i++) {
+        const char *counter = strstr(name, counters[i]);
+        if (counter)
+            return text_format("%.*s", (int)(counter - name), name);
+    }
     size_t length = strlen(name), stem = length;
     while (stem > 0 && name[stem - 1] >= '0' && name[stem - 1] <= '9')
         stem--;
@@ -145,7 +152,7 @@ static void add_ranges(const struct source *source)
         const char *name = catalog_text(source->timeline->catalog, range->name);
         uint32_t index = map_get(&known, range->name);
         if (index == NONE) {
-            index = find_item(comparison, &comparison->ranges, without_step_number(name));
+            index = find_item(comparison, &comparison->ranges, without_numbering(name));
             map_put(&known, range->name, index);
         }
         add_amount(&comparison->ranges.list.items[index].of[source->side], ns, 0);

@@ -19,6 +19,7 @@ static const double floors[PATH_KIND_COUNT] = {
 #define LARGEST_FLOOR 0.75
 #define MIN_OPS_PER_SLICE 2
 #define DEVIATION_PER_MEDIAN_RESIDUAL 1.4826 /* for a normal distribution */
+#define MEDIAN_EFFICIENCY 0.37               /* that estimate is worth this share of the samples */
 
 /* With t = sqrt(df) tan(angle), the density is a power of the angle's cosine. */
 double noise_t_quantile(double degrees_of_freedom)
@@ -70,7 +71,7 @@ static double spread_inside_ns(const struct run *before, const struct run *after
     /* In terms of the faster run, so that swapping the sides changes nothing. */
     double deviation =
         DEVIATION_PER_MEDIAN_RESIDUAL * median_of(values, RUN_SLICES) / fmax(ratio, 1);
-    return noise_t_quantile(RUN_SLICES - 1) * deviation * sqrt(RUN_SLICES);
+    return noise_t_quantile(RUN_SLICES * MEDIAN_EFFICIENCY) * deviation * sqrt(RUN_SLICES);
 }
 
 /* Where one more run of this side would fall. Two runs say too little: t is then 12.7. */
