@@ -162,21 +162,21 @@ static void add_ranges(const struct source *source)
     map_free(&known);
 }
 
+/* A slice lasts from the start of one operation to that of a later one. */
 static void measure_slices(const struct source *source, struct run *run)
 {
-    uint64_t seen = 0;
-    size_t boundaries = 0;
-    int64_t previous_ns = 0;
+    if (run->ops < 2)
+        return;
+    uint64_t gaps = run->ops - 1, wanted = gaps < RUN_SLICES ? gaps : RUN_SLICES, seen = 0;
+    int64_t start_ns = 0;
     array_each (op, &source->timeline->ops) {
         if (!in_scope(source, op))
             continue;
-        for (; boundaries <= RUN_SLICES && seen == boundaries * (run->ops - 1) / RUN_SLICES;
-             boundaries++) {
-            if (boundaries > 0)
-                run->slice_ns[boundaries - 1] =
-                    spans_overlap_ns(&source->scope, previous_ns, op->start_ns);
-            previous_ns = op->start_ns;
-        }
+        bool ends_slice = seen == (run->slices + 1) * gaps / wanted;
+        if (ends_slice)
+            run->slice_ns[run->slices++] = spans_overlap_ns(&source->scope, start_ns, op->start_ns);
+        if (ends_slice || seen == 0)
+            start_ns = op->start_ns;
         seen++;
     }
 }

@@ -26,6 +26,7 @@ struct run {
     int64_t path_ns[PATH_KIND_COUNT]; /* sums to scope_ns */
     uint64_t ops;                     /* in the scope */
     int64_t slice_ns[RUN_SLICES];     /* how long each equal share of those took */
+    size_t slices;
 };
 
 /* Means over a side's runs; NaN where a trace cannot tell. */

@@ -6,7 +6,8 @@
 
 #define SAME_WITHIN 0.03 /* "same" promises that any change is smaller than this */
 #define SAME_LAUNCH_WITHIN 0.10
-#define KERNEL_MINORITY 0.2 /* of the kernel time; it may fail to scale with the rest */
+#define TIME_FOLLOWS_FROM 0.25 /* between total time unchanged (0) and in proportion (1) */
+#define KERNEL_MINORITY 0.2    /* of the kernel time; it may fail to scale with the rest */
 
 const char *verdict_name(enum verdict verdict)
 {
@@ -74,7 +75,9 @@ static enum cause_status judge_cause(const struct comparison *comparison,
         return CAUSE_ABSENT;
     if (present[BEFORE] && present[AFTER])
         return CAUSE_KEPT;
-    if (change->of[leads[BEFORE] ? AFTER : BEFORE].unchecked)
+    enum side_index other = leads[BEFORE] ? AFTER : BEFORE;
+    if (change->of[other].unchecked ||
+        (change->phase == PHASE_STARTUP && comparison->sides[other].lacks_startup))
         return CAUSE_UNCHECKED;
     return leads[BEFORE] ? CAUSE_FIXED : CAUSE_NEW;
 }
@@ -121,7 +124,8 @@ static double repetition_of(const struct item *kernel)
     double launches = after->count / before->count, time = after->ns / before->ns;
     bool resized = before->size > 0 && after->size > 0 &&
                    fabs(after->size / before->size / launches - 1) > SAME_LAUNCH_WITHIN;
-    return !resized && fabs(log(time / launches)) < fabs(log(time)) ? launches : 1;
+    bool time_follows = launches != 1 && log(time) / log(launches) > TIME_FOLLOWS_FROM;
+    return !resized && time_follows ? launches : 1;
 }
 
 struct vote {
@@ -225,7 +229,7 @@ static struct change judge(const struct comparison *comparison, const int64_t ti
     int64_t tracing_ns = llround((double)comparison->path_ns[AFTER][PATH_TRACING] * scale) -
                          comparison->path_ns[BEFORE][PATH_TRACING];
     int64_t difference_ns = change.after_ns - change.before_ns;
-    change.low_ns = difference_ns - max_ns(tracing_ns, 0) - noise_ns;
+    change.low_ns = max_ns(difference_ns - max_ns(tracing_ns, 0) - noise_ns, -change.before_ns);
     change.high_ns = difference_ns - min_ns(tracing_ns, 0) + noise_ns;
     change.verdict = verdict_of(&change);
     return change;

@@ -11,13 +11,15 @@ static const double floors[PATH_KIND_COUNT] = {
     [PATH_D2H] = 0.08,     [PATH_DEVICE_COPY] = 0.03, [PATH_MIGRATION] = 0.20,
     [PATH_LATENCY] = 0.10, [PATH_CALLS] = 0.10,       [PATH_ALLOCATION] = 0.50,
     [PATH_DRIVER] = 0.50,  [PATH_CONTEXT] = 0.50,     [PATH_MODULE_LOAD] = 0.30,
-    [PATH_HOST] = 0.10,    [PATH_TRACING] = 0.50,     [PATH_UNEXPLAINED] = 0.10,
+    [PATH_HOST] = 0.10,    [PATH_TRACING] = 0.10,     [PATH_UNEXPLAINED] = 0.10,
 };
 
 #define ONE_LATE_WAKE_UP_NS 50e3
+#define HOST_HICCUP_NS 500e3 /* up to this much time off the GPU may simply double */
 #define OTHER_MACHINE_FACTOR 4
 #define LARGEST_FLOOR 0.75
-#define MIN_OPS_PER_SLICE 2
+#define MIN_SLICES 7
+#define SAME_OPS_WITHIN 0.005
 #define DEVIATION_PER_MEDIAN_RESIDUAL 1.4826 /* for a normal distribution */
 #define MEDIAN_EFFICIENCY 0.37               /* that estimate is worth this share of the samples */
 
@@ -60,18 +62,19 @@ double noise_between_runs_ns(const struct side *before, const struct side *after
  * keep a real change, to all slices alike or to a few, from counting as spread. */
 static double spread_inside_ns(const struct run *before, const struct run *after)
 {
-    if (before->ops != after->ops || before->ops < MIN_OPS_PER_SLICE * RUN_SLICES)
+    size_t count = before->slices;
+    if (count < MIN_SLICES || after->slices != count ||
+        fabs(relative_change((double)before->ops, (double)after->ops)) > SAME_OPS_WITHIN)
         return 0;
     double values[RUN_SLICES];
-    for (size_t i = 0; i < RUN_SLICES; i++)
+    for (size_t i = 0; i < count; i++)
         values[i] = (double)(after->slice_ns[i] + 1) / (double)(before->slice_ns[i] + 1);
-    double ratio = median_of(values, RUN_SLICES);
-    for (size_t i = 0; i < RUN_SLICES; i++)
+    double ratio = median_of(values, count);
+    for (size_t i = 0; i < count; i++)
         values[i] = fabs((double)after->slice_ns[i] - ratio * (double)before->slice_ns[i]);
     /* In terms of the faster run, so that swapping the sides changes nothing. */
-    double deviation =
-        DEVIATION_PER_MEDIAN_RESIDUAL * median_of(values, RUN_SLICES) / fmax(ratio, 1);
-    return noise_t_quantile(RUN_SLICES * MEDIAN_EFFICIENCY) * deviation * sqrt(RUN_SLICES);
+    double deviation = DEVIATION_PER_MEDIAN_RESIDUAL * median_of(values, count) / fmax(ratio, 1);
+    return noise_t_quantile((double)count * MEDIAN_EFFICIENCY) * deviation * sqrt((double)count);
 }
 
 /* Where one more run of this side would fall. Two runs say too little: t is then 12.7. */
@@ -83,6 +86,14 @@ static double prediction_interval_ns(const struct side *side)
     return noise_t_quantile(count - 1) * sqrt(variance_of(side) * (1 + 1 / count));
 }
 
+static double gpu_idle_ns(const int64_t path_ns[PATH_KIND_COUNT])
+{
+    int64_t ns = 0;
+    for (size_t kind = PATH_LATENCY; kind < PATH_KIND_COUNT; kind++)
+        ns += path_ns[kind];
+    return (double)ns;
+}
+
 double noise_floor_ns(const struct comparison *comparison)
 {
     const struct side *before = &comparison->sides[BEFORE], *after = &comparison->sides[AFTER];
@@ -92,6 +103,8 @@ double noise_floor_ns(const struct comparison *comparison)
         int64_t ns = max_ns(comparison->path_ns[BEFORE][kind], comparison->path_ns[AFTER][kind]);
         floor_ns += fmin(floors[kind] * factor, LARGEST_FLOOR) * (double)ns;
     }
+    floor_ns += fmin(HOST_HICCUP_NS, fmin(gpu_idle_ns(comparison->path_ns[BEFORE]),
+                                          gpu_idle_ns(comparison->path_ns[AFTER])));
     double allowance_ns = hypot(floor_ns, spread_inside_ns(before->runs.items, after->runs.items));
     return fmax(allowance_ns, fmax(prediction_interval_ns(before), prediction_interval_ns(after)));
 }

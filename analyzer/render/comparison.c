@@ -147,12 +147,27 @@ static char *hardware_difference_text(const struct comparison *comparison)
     return text;
 }
 
+static bool scope_holds_the_same_work(const struct comparison *comparison)
+{
+    array_each (kernel, &comparison->kernels.list)
+        if (kernel->of[BEFORE].count != kernel->of[AFTER].count)
+            return false;
+    array_each (copy, &comparison->copies.list)
+        if (copy->of[BEFORE].size != copy->of[AFTER].size)
+            return false;
+    return true;
+}
+
 static void add_warnings(const struct comparison *comparison, struct document *document)
 {
     char *work = work_difference_text(comparison);
     char *hardware = hardware_difference_text(comparison);
     if (work)
-        document_add(document, BLOCK_WARNING, "The work differs: %s.", work);
+        document_add(document, BLOCK_WARNING, "The work differs%s: %s.",
+                     !comparison->whole_window && scope_holds_the_same_work(comparison)
+                         ? " outside the work phase"
+                         : "",
+                     work);
     if (hardware)
         document_add(document, BLOCK_WARNING, "The hardware differs: %s.", hardware);
     free(hardware);

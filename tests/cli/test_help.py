@@ -45,7 +45,7 @@ def test_bad_option_points_to_help(cutline, command):
 
 @pytest.mark.parametrize("command", COMMANDS)
 def test_mistyped_command_gets_a_suggestion(cutline, command):
-    for typed in command[:-1], command + "s", command[1] + command[0] + command[2:]:
+    for typed in command[:-1], command + "s", command[0] + command[2] + command[1] + command[3:]:
         assert f'did you mean "{command}"?' in cutline(typed, status=2).stderr
 
 
