@@ -7,7 +7,7 @@
  */
 const struct ink_style inks[INK_COUNT] = {
     [INK_OUTSIDE] = {"outside", "outside the window", 0xefede8, '/', SHAPE_BOX},
-    [INK_HALO] = {"halo", "where a finding applies", 0xf8c4b4, 0, SHAPE_BOX},
+    [INK_HALO] = {"halo", "where a finding applies", 0xfad3c6, 0, SHAPE_BOX},
     [INK_IDLE] = {"idle", "idle", 0xe3e6ea, '.', SHAPE_BOX},
     [INK_RANGE] = {"range", NULL, 0xdfe8f3, '-', SHAPE_BOX},
     [INK_HOST_CODE] = {"host_code", "the program's own code", 0xeee6d3, 'h', SHAPE_BOX},

@@ -383,13 +383,13 @@ static bool draw_sheet(struct sheet *sheet, struct figure *figure, const struct 
 bool plot_timeline(struct figure *figure, const struct scene *scene)
 {
     struct sheet *sheets = memory_zeroed(scene->count, sizeof *sheets);
-    double height = scene->focus ? 200 : scene->count > 1 ? 290 : 520;
+
     for (size_t i = 0; i < scene->count; i++) {
         struct sheet *sheet = &sheets[i];
         sheet->subject = &scene->items[i];
         choose_findings(sheet, scene->focus);
-        rows_plan(&sheet->rows, figure, sheet->subject, sheet->findings, sheet->finding_count,
-                  height);
+        rows_plan(&sheet->rows, figure, scene, sheet->subject, sheet->findings,
+                  sheet->finding_count);
         array_each (row, &sheet->rows.all)
             panel_make_room(figure, row->kind == ROW_HEADING ? TYPE_HEADING : TYPE_SMALL,
                             row->label);

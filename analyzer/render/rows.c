@@ -14,7 +14,7 @@ struct limits {
 };
 
 static const struct limits picture_limits = {16, 24, 64, 256};
-static const struct limits text_limits = {8, 8, 32, 40};
+static const struct limits compact_limits = {8, 8, 32, 40};
 
 /* More threads' ranges than this would crowd out the GPUs. */
 static const size_t MAX_RANGE_ROWS = 2;
@@ -280,7 +280,7 @@ static void plan_gpus(struct rows *rows, const struct catalog *catalog, const st
     array_free(&streams);
 }
 
-/* Only the GPUs' rows shrink: there are never many of the others. */
+/* The GPUs' rows shrink to fit `height`, down to a floor. There are never many of the others. */
 static void stack_rows(struct rows *rows, const struct figure *figure, double height)
 {
     static const double heights[] = {
@@ -307,11 +307,12 @@ static void *all_none(size_t count)
     return memset(memory_zeroed(count, sizeof(uint32_t)), 0xff, count * sizeof(uint32_t));
 }
 
-void rows_plan(struct rows *rows, const struct figure *figure, const struct subject *subject,
-               const size_t *findings, size_t finding_count, double height)
+void rows_plan(struct rows *rows, const struct figure *figure, const struct scene *scene,
+               const struct subject *subject, const size_t *findings, size_t finding_count)
 {
     const struct catalog *catalog = subject->timeline->catalog;
-    const struct limits *limits = figure->is_text ? &text_limits : &picture_limits;
+    const struct limits *limits =
+        figure->is_text || scene->focus ? &compact_limits : &picture_limits;
     *rows = (struct rows){.of_calls = all_none(catalog->threads.count),
                           .of_ranges = all_none(catalog->threads.count),
                           .of_ops = all_none(catalog->streams.count * ENGINE_COUNT)};
@@ -321,7 +322,7 @@ void rows_plan(struct rows *rows, const struct figure *figure, const struct subj
     plan_threads(rows, catalog, &census, limits);
     plan_gpus(rows, catalog, &census, limits);
     census_free(&census);
-    stack_rows(rows, figure, height);
+    stack_rows(rows, figure, scene->focus ? 200 : scene->count > 1 ? 340 : 520);
 }
 
 void rows_free(struct rows *rows)

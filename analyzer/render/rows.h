@@ -39,9 +39,9 @@ struct rows {
     uint32_t (*of_ops)[ENGINE_COUNT]; /* by stream */
 };
 
-/* Lays out empty rows, aiming at `height`. `findings` holds the number of each finding's row. */
-void rows_plan(struct rows *rows, const struct figure *figure, const struct subject *subject,
-               const size_t *findings, size_t finding_count, double height);
+/* Lays out empty rows. `findings` are those that get one, as indexes into the diagnosis. */
+void rows_plan(struct rows *rows, const struct figure *figure, const struct scene *scene,
+               const struct subject *subject, const size_t *findings, size_t finding_count);
 void rows_free(struct rows *rows);
 
 enum engine engine_of(const struct op *op);
