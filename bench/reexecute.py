@@ -88,10 +88,12 @@ def record(program: Program, binaries: Path, folder: Path, times: Times) -> None
 def replay(program: Program, binaries: Path, folder: Path, times: Times) -> None:
     trace = folder / f"{program.name}-faulty.sqlite"
     command: list[str | Path] = [binaries / "cutline", "replay", trace, "--range", "timed"]
-    for form, fix in ("faulty", []), ("fixed", ["--fix", program.cause]):
+    fixes: dict[str, list[str]] = {"faulty": [], "fixed": ["--fix", program.cause]}
+    for form, fix in fixes.items():
         result = json.loads(output_of([*command, "--gpu", "--json", *fix]))
         times[f"{form}_gpu"] = result["measured_ns"] / 1e6
-        times[f"{form}_simulated"] = result["predicted_ns"] / 1e6
+        if result["predicted_ns"] is not None:
+            times[f"{form}_simulated"] = result["predicted_ns"] / 1e6
 
 
 def cell(times: Times, key: str) -> str:
@@ -124,14 +126,18 @@ def table(results: dict[str, Times]) -> str:
                 row.append("-")
         rows.append(row)
     sizes = [[abs(error) for error in column] for column in errors]
-    rows.append(["median error", "", "", *(f"{statistics.median(c):.1%}" if c else "-" for c in sizes)])
+    rows.append(
+        ["median error", "", "", *(f"{statistics.median(c):.1%}" if c else "-" for c in sizes)]
+    )
     rows.append(["worst error", "", "", *(f"{max(c):.1%}" if c else "-" for c in sizes)])
     return "\n".join("| " + " | ".join(row) + " |" for row in rows)
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("binaries", type=Path, metavar="BIN", help="holds cutline and the workloads")
+    parser.add_argument(
+        "binaries", type=Path, metavar="BIN", help="holds cutline and the workloads"
+    )
     parser.add_argument("folder", type=Path, metavar="FOLDER")
     parser.add_argument("--only", nargs="+", metavar="NAME", help="just these programs")
     parser.add_argument("--no-replay", action="store_true", help="only run and record")
@@ -152,7 +158,7 @@ def main() -> int:
             if not options.no_replay:
                 replay(program, options.binaries, options.folder, times)
         except (subprocess.CalledProcessError, subprocess.TimeoutExpired) as error:
-            print(f"{error}\n{error.stderr}", file=sys.stderr)
+            print(error, error.stderr, sep="\n", file=sys.stderr)
             failed = True
         (options.folder / "times.json").write_text(json.dumps(results, indent=1))
         (options.folder / "expected.tsv").write_text(labels(results))

@@ -3,6 +3,7 @@
 
 #include "base/output.h"
 #include "cli/command.h"
+#include "device/reexecute.h"
 #include "formats/store.h"
 #include "formats/trace.h"
 #include "render/json.h"
@@ -13,12 +14,15 @@
 struct what_if {
     struct fixes fixes;
     double kernel_scale, link_rate;
+    bool on_gpu;
+    int64_t limit_ns;
 };
 
 struct outcome {
     const struct timeline *timeline;
     const struct triage *triage;
     struct prediction predicted;
+    struct reexecution measured; /* no passes without --gpu */
     struct document document;
 };
 
@@ -43,11 +47,18 @@ static bool check_fix(const char *name, struct error *err)
 static bool parse_what_if(const struct arguments *arguments, struct what_if *what_if,
                           struct error *err)
 {
-    *what_if = (struct what_if){.kernel_scale = 1};
+    *what_if = (struct what_if){.kernel_scale = 1,
+                                .on_gpu = arguments_value(arguments, "gpu"),
+                                .limit_ns = REEXECUTE_DEFAULT_LIMIT_NS};
+    if (what_if->on_gpu && arguments_value(arguments, "link-gbps"))
+        return error_set(err, "--gpu makes real copies, so --link-gbps cannot set their rate");
+    if (!what_if->on_gpu && arguments_value(arguments, "time-limit"))
+        return error_set(err, "--time-limit needs --gpu");
     array_each (argument, &arguments->given)
         if (is_fix(argument) && !check_fix(argument->value, err))
             return false;
-    return arguments_number(arguments, "scale-kernels", 0, 1e6, &what_if->kernel_scale, err) &&
+    return arguments_duration(arguments, "time-limit", &what_if->limit_ns, err) &&
+           arguments_number(arguments, "scale-kernels", 0, 1e6, &what_if->kernel_scale, err) &&
            arguments_number(arguments, "link-gbps", 1e-3, 1e6, &what_if->link_rate, err);
 }
 
@@ -122,6 +133,39 @@ static void add_verdict(struct outcome *outcome, const struct what_if *what_if)
     free(changes);
 }
 
+static bool measure_on_gpu(struct outcome *outcome, const struct what_if *what_if,
+                           struct change change, struct error *err)
+{
+    struct editor editor;
+    forecast_graph(outcome->triage->model, change, &editor);
+    bool ok = reexecute(&editor.graph, outcome->predicted.likely_ns, what_if->limit_ns,
+                        &outcome->measured, err);
+    editor_close(&editor);
+    return ok;
+}
+
+static void add_measurement(struct outcome *outcome, const struct what_if *what_if)
+{
+    const struct reexecution *measured = &outcome->measured;
+    bool trusted = forecaster_is_trusted(&outcome->triage->forecaster);
+    document_add(&outcome->document, BLOCK_PARAGRAPH, "traced %s | simulated %s | measured %s",
+                 text_duration(outcome->timeline->wall_ns).text,
+                 trusted ? text_duration(outcome->predicted.likely_ns).text : "-",
+                 text_duration(measured->measured_ns).text);
+    document_add(&outcome->document, BLOCK_PARAGRAPH,
+                 "Measured on this machine's %s, with real copies and stand-in kernels: the median "
+                 "of %d run%s, from %s to %s.",
+                 measured->gpu_name, measured->passes, text_plural(measured->passes),
+                 text_duration(measured->fastest_ns).text,
+                 text_duration(measured->slowest_ns).text);
+    for (const char *line = measured->changes; line && *line; line += strcspn(line, "\n") + 1)
+        document_add(&outcome->document, BLOCK_WARNING, "%.*s", (int)strcspn(line, "\n"), line);
+    if (what_if->fixes.set & triage_cause(outcome->triage, "slow-link"))
+        document_add(&outcome->document, BLOCK_WARNING,
+                     "The measured time is for this machine's link as it is, whatever slow-link's "
+                     "fix would make of it.");
+}
+
 static void write_json(const struct outcome *outcome, FILE *file)
 {
     const struct forecaster *forecaster = &outcome->triage->forecaster;
@@ -134,6 +178,12 @@ static void write_json(const struct outcome *outcome, FILE *file)
     json_integer_if(json, "predicted_ns", trusted, outcome->predicted.likely_ns);
     json_integer_if(json, "predicted_low_ns", trusted, outcome->predicted.low_ns);
     json_integer_if(json, "predicted_high_ns", trusted, outcome->predicted.high_ns);
+    if (outcome->measured.passes) {
+        json_integer(json, "measured_ns", outcome->measured.measured_ns);
+        json_integer(json, "measured_low_ns", outcome->measured.fastest_ns);
+        json_integer(json, "measured_high_ns", outcome->measured.slowest_ns);
+        json_text(json, "measured_on", outcome->measured.gpu_name);
+    }
     json_document(json, &outcome->document);
     json_close(json);
 }
@@ -158,15 +208,20 @@ static bool replay(const struct arguments *arguments, const struct timeline *tim
     choose_fixes(arguments, triage, &what_if->fixes, &warnings);
     outcome.predicted = forecast_range(&triage->forecaster, change);
     add_verdict(&outcome, what_if);
+    bool ok = !what_if->on_gpu || measure_on_gpu(&outcome, what_if, change, err) ||
+              error_context(err, "%s", arguments_trace(arguments));
+    if (outcome.measured.passes)
+        add_measurement(&outcome, what_if);
     array_each (block, &warnings.blocks)
         document_add(&outcome.document, BLOCK_WARNING, "%s", block->text);
     caveats_add(&outcome.document, timeline, EXTENT_PAGE);
-    bool ok = !store || store_prediction(triage->model, change, store, err);
+    ok = ok && (!store || store_prediction(triage->model, change, store, err));
     if (ok && arguments_value(arguments, "json"))
         write_json(&outcome, stdout);
     else if (ok)
         document_write_text(&outcome.document, arguments->color, stdout);
     document_free(&warnings);
+    reexecution_free(&outcome.measured);
     document_free(&outcome.document);
     triage_free(triage);
     return ok;
@@ -199,7 +254,11 @@ const struct command replay_command = {
         "asked for, and simulates the result. The prediction is for an untraced run, and comes "
         "with a range.\n\n"
         "The trace is first replayed with no change. If that is more than 5% off the traced time, "
-        "no prediction is made.",
+        "no prediction is made.\n\n"
+        "With --gpu the changed run is also carried out on this machine's GPUs, without the "
+        "program: "
+        "the same threads, streams, waits and allocations, real copies, and kernels that only take "
+        "their time.",
     .options =
         (const struct command_option[]){
             {"fix", 0, "CAUSE", "apply this cause's fix, or all findings' fixes; may be repeated",
@@ -207,6 +266,8 @@ const struct command replay_command = {
             {"scale-kernels", 0, "F", "make every kernel take F times as long", NULL},
             {"link-gbps", 0, "N", "set the one-way rate of pinned copies between host and GPU",
              NULL},
+            {"gpu", 0, NULL, "also run it on the GPU, and measure the time", NULL},
+            {"time-limit", 0, "TIME", "with --gpu, stop after this long (default 60s)", NULL},
             {"json", 0, NULL, "print one JSON document", NULL},
             {"output", 'o', "FILE", "write the predicted run as a trace, for plot and diff", NULL},
             {"force", 'f', NULL, "replace FILE if it exists", NULL},
@@ -218,6 +279,8 @@ const struct command replay_command = {
              "Predict the time with pinned buffers."},
             {"cutline replay run.sqlite --scale-kernels 0.5 --link-gbps 25",
              "Predict the time on a GPU twice as fast, behind a slower link."},
+            {"cutline replay run.sqlite --range step --fix all --gpu",
+             "Measure on the GPU what the fixes would save, before changing any code."},
             {"cutline replay run.sqlite --fix all -o predicted.sqlite",
              "Keep the predicted run, to plot it beside the traced one."},
             {0},

@@ -1,11 +1,13 @@
 /* A call that is made for real costs what it costs here. Any other takes its recorded time. */
 #include "device/scripts.h"
 
+#include <math.h>
+
 #include "base/map.h"
 
-/* Bounds searches through neighbouring calls and actions, which keeps planning linear. */
 enum {
-    MAX_LOOK = 1024
+    MAX_LOOK = 1024, /* through neighbouring calls and actions, which keeps planning linear */
+    MAX_HOOK_NS = 500,
 };
 
 /* A script being written. */
@@ -25,9 +27,10 @@ struct writer {
     const struct timeline *timeline;
     struct plan *plan;
     bool allocate;
+    float hook_ns;
     uint32_t script; /* of the current step */
     ARRAY(struct author) authors;
-    struct map script_of_thread;
+    struct map script_of_thread, first_lanes;
     bool *is_awaited;  /* by task */
     uint8_t *followed; /* by step: a bit for each enum edge_kind that leaves it */
     struct map marks;  /* (step, enum edge_kind) -> positions */
@@ -82,15 +85,17 @@ static bool has_work(const struct writer *writer, uint32_t lane)
     return lane < writer->plan->lanes.count && writer->plan->lanes.items[lane].gpu >= 0;
 }
 
+/* Until it issues something, a thread is taken to be in the lane of its first task. */
 static void choose_script(struct writer *writer, uint32_t thread)
 {
     writer->script = map_get(&writer->script_of_thread, thread);
     if (writer->script != NONE)
         return;
 
-    uint32_t lane = 0;
-    while (!has_work(writer, lane))
-        lane++;
+    uint32_t lane = map_get(&writer->first_lanes, thread);
+    if (lane == NONE)
+        for (lane = 0; !has_work(writer, lane);)
+            lane++;
     writer->script = writer->authors.count;
     map_put(&writer->script_of_thread, thread, writer->script);
     array_push(&writer->authors, (struct author){.lane = lane, .open_graph = NONE});
@@ -481,7 +486,7 @@ static void write_step(struct writer *writer, uint32_t index)
         if (mark < writer->positions.count)
             follow(writer, writer->positions.items[mark]);
     }
-    author_of(writer)->pending_ns += step->gap_ns;
+    author_of(writer)->pending_ns += fmaxf(0, step->gap_ns - writer->hook_ns);
     if (step->call == NONE)
         emit(writer, ACTION_UNTIL, NONE, NONE, NONE);
     mark_position(writer, index, EDGE_TOGETHER);
@@ -510,20 +515,42 @@ static void mark_waits(struct writer *writer)
         writer->followed[edge->from] |= 1u << edge->kind;
 }
 
+/* Part of what a profiler adds to each call falls outside the call's record, and so into the gaps.
+ * A program alone gets from one call to the next in no time, so the shortest gap shows that part.
+ */
+static float profiler_hook_ns(const struct timeline *timeline)
+{
+    const struct call *calls = timeline->calls.items;
+    int64_t shortest_ns = MAX_HOOK_NS;
+
+    for (size_t i = 1; i < timeline->calls.count; i++)
+        if (calls[i].thread == calls[i - 1].thread && calls[i].start_ns >= calls[i - 1].end_ns)
+            shortest_ns = min_ns(shortest_ns, calls[i].start_ns - calls[i - 1].end_ns);
+    return timeline->catalog->origin == ORIGIN_RECORDED ? (float)shortest_ns : 0;
+}
+
 void scripts_write(const struct graph *graph, bool allocate, struct plan *plan)
 {
-    struct writer writer = {graph, graph->timeline, plan, .allocate = allocate};
+    struct writer writer = {graph, graph->timeline, plan, .allocate = allocate,
+                            .hook_ns = profiler_hook_ns(graph->timeline)};
 
     mark_waits(&writer);
+    for (size_t i = graph->tasks.count; i-- > 0;) {
+        const struct task *task = &graph->tasks.items[i];
+
+        if (!(task->flags & TASK_REMOVED))
+            map_put(&writer.first_lanes, graph_thread(graph, &graph->steps.items[task->step]),
+                    graph_lane(graph, task));
+    }
     for (uint32_t step = 0; step < graph->steps.count; step++)
         write_step(&writer, step);
     for (writer.script = 0; writer.script < writer.authors.count; writer.script++)
         if (author_of(&writer)->pending_ns > 0)
             emit(&writer, ACTION_PAUSE, NONE, NONE, NONE);
 
-    struct map *maps[] = {&writer.script_of_thread, &writer.marks, &writer.events,
-                          &writer.idle_events,      &writer.nodes, &writer.last_nodes,
-                          &writer.live_blocks};
+    struct map *maps[] = {&writer.script_of_thread, &writer.first_lanes, &writer.marks,
+                          &writer.events,           &writer.idle_events, &writer.nodes,
+                          &writer.last_nodes,       &writer.live_blocks};
     for (size_t i = 0; i < COUNT_OF(maps); i++)
         map_free(maps[i]);
     free(writer.is_awaited);

@@ -1,9 +1,11 @@
 """The workloads on real GPUs, all of those present: results, records, findings and re-execution."""
 
 import re
+import signal
 import sqlite3
 import subprocess
 import sys
+import time
 from contextlib import closing
 from pathlib import Path
 
@@ -130,10 +132,23 @@ def test_calibration_is_saved_and_embedded(profiles, tmp_path):
 
 def test_reexecution_runs_the_fix(recorded):
     replay = ("replay", recorded("pageable-copy", "faulty"), *TIMED, "--gpu")
-    assert cutline.json(*replay, "--fix", "all")["measured_ns"] < cutline.json(*replay)["measured_ns"]
+    assert (
+        cutline.json(*replay, "--fix", "all")["measured_ns"] < cutline.json(*replay)["measured_ns"]
+    )
 
 
 def test_reexecution_stops_at_its_limit(recorded):
     trace = recorded("texture", "tuned")
     result = cutline("replay", trace, *TIMED, "--gpu", "--time-limit", "100ms", status=1)
     assert "stopped at the time limit" in result.stderr
+
+
+def test_ctrl_c_stops_a_long_kernel(recorded):
+    trace = recorded("streams", "tuned")
+    command = [cutline.path, "replay", trace, *TIMED, "--gpu", "--scale-kernels", "8000"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as replay:
+        time.sleep(2)
+        replay.send_signal(signal.SIGINT)
+        # The pipe closes only when the process that holds the GPU has gone too.
+        assert replay.communicate(timeout=15)[0] == b""
+    assert replay.returncode == -signal.SIGINT

@@ -20,9 +20,9 @@ static void prefetch(bool to_gpu, cudaStream_t stream)
 static void prepare(struct job *job)
 {
     job_open(job, (struct shape){.chunks = 2 * JOB_INPUTS,
-                                 .chunk_bytes = 8 * MIB,
+                                 .chunk_bytes = 32 * MIB,
                                  .streams = 1,
-                                 .kernel_us = 700,
+                                 .kernel_us = 400,
                                  .pageable = true});
     managed_bytes = JOB_INPUTS * job->shape.chunk_bytes;
     CHECK(cudaMallocManaged((void **)&managed, managed_bytes, cudaMemAttachGlobal));

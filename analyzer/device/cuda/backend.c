@@ -12,8 +12,8 @@
 enum {
     MAX_BLOCK_THREADS = 1024,
     FILLING_BLOCK_THREADS = 512, /* divides what a multiprocessor holds, on every architecture */
-    /* What a trace shows as the duration of a stand-in that is asked for none. */
-    STAND_IN_OVERHEAD_NS = 1000,
+    /* What a stand-in that is asked for no time takes, on an H200. */
+    STAND_IN_OVERHEAD_NS = 600,
 };
 
 struct backend_context {
