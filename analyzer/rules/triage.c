@@ -188,11 +188,15 @@ static int64_t time_with(const struct triage *triage, fix_set set)
     return forecast_time(&triage->forecaster, triage_change(&fixes), OUTLOOK_LIKELY);
 }
 
+/* By itself, no edit saves much more than its instances stalled. After another fix it may: a wait
+ * that found its work done can become the one that blocks. */
 static void price_candidate(void *context, size_t worker, size_t index)
 {
     (void)worker;
     struct round *round = context;
-    if (round->open & fix_bit(index))
+    const struct candidate *candidate = &round->triage->candidates.items[index];
+    bool could_pay = round->chosen || candidate->stall_ns * 2 >= candidate->threshold_ns;
+    if (round->open & fix_bit(index) && could_pay)
         round->saved_ns[index] =
             round->before_ns - time_with(round->triage, round->chosen | fix_bit(index));
 }
@@ -240,16 +244,16 @@ static fix_set same_stall_as(const struct round *round, size_t best)
     return same;
 }
 
-/* No edit saves much more than the time that its instances stalled. */
-static fix_set worth_pricing(struct triage *triage)
+/* Takes as findings those that need no saving, and returns the rest. */
+static fix_set settle_by_stall(struct triage *triage)
 {
     fix_set open = 0;
     for (size_t i = 0; i < triage->candidates.count; i++) {
-        struct candidate *candidate = &triage->candidates.items[i];
-        if (candidate->rule->ranked_by_stall && candidate->stall_ns >= candidate->threshold_ns)
-            triage->findings |= fix_bit(i);
-        else if (candidate->stall_ns * 2 >= candidate->threshold_ns)
+        const struct candidate *candidate = &triage->candidates.items[i];
+        if (!candidate->rule->ranked_by_stall)
             open |= fix_bit(i);
+        else if (candidate->stall_ns >= candidate->threshold_ns)
+            triage->findings |= fix_bit(i);
     }
     return open;
 }
@@ -267,7 +271,7 @@ static bool is_a_fault_of_its_own(const struct triage *triage, size_t index)
 /* Savings overlap and faults mask each other, so the best fix is applied and the rest repriced. */
 void triage_choose(struct triage *triage)
 {
-    struct round round = {.triage = triage, .open = worth_pricing(triage)};
+    struct round round = {.triage = triage, .open = settle_by_stall(triage)};
     for (size_t best; round.open && (best = price_round(&round)) < triage->candidates.count;) {
         for (size_t i = 0; i < triage->candidates.count && !round.chosen; i++)
             triage->candidates.items[i].alone_ns = round.saved_ns[i];
