@@ -88,7 +88,7 @@ static uint32_t peer_gpu(uint16_t gpu)
 static void add_leg(struct tally *tally, const struct op *op)
 {
     uint32_t index = map_get(&tally->staged_by_call, op->call);
-    if (index == NONE) {
+    if (index >= tally->staged.count) {
         index = (uint32_t)tally->staged.count;
         map_put(&tally->staged_by_call, op->call, index);
         array_push(&tally->staged, (struct staged_copy){{NONE, NONE}, 0, {op->start_ns, 0}});

@@ -100,7 +100,7 @@ static void put_table(FILE *file, const struct table *table, key_list *keys)
     for (size_t row = 0; row < table_row_count(table); row++) {
         fputs(table->key, file);
         for (size_t i = 0; i < keys->count; i++) {
-            fputc(',', file);
+            fputc_unlocked(',', file);
             if (columns[i])
                 put_cell(file, table_cell(table, row, (size_t)(columns[i] - table->columns)),
                          columns[i]->unit);

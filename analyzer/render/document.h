@@ -83,7 +83,7 @@ void table_unknown(struct table *table);
 
 static inline size_t table_row_count(const struct table *table)
 {
-    return table->cells.count / table->column_count;
+    return table->column_count ? table->cells.count / table->column_count : 0;
 }
 
 static inline const struct cell *table_cell(const struct table *table, size_t row, size_t column)

@@ -99,7 +99,7 @@ static void add_notes(struct document *document, const struct catalog *catalog, 
         /* Each span is told apart. */
         bool has_span = note->end_ns > note->start_ns;
         uint32_t index = has_span ? NONE : map_get(&by_text, note->text);
-        if (index == NONE) {
+        if (index >= topics.count) {
             index = (uint32_t)topics.count;
             array_push(&topics, (struct topic){.note = *note});
             if (!has_span)

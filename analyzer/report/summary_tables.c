@@ -48,13 +48,14 @@ void section_kernels(struct report *report)
     struct table *table = report_table(report, "kernels", "Kernels by total time", columns);
     for (size_t i = 0, rows = rows_to_build(report, table, kernels.count); i < rows; i++) {
         const struct summary *kernel = &kernels.items[i];
-        table_take_text(table, label_kernel(catalog, kernel->name, true));
-        table_take_text(table, label_kernel_variant(catalog, kernel->name));
+        char *signature = label_kernel(catalog, kernel->name, false);
+        table_take_text(table, label_shortened(signature));
+        table_take_text(table, label_variant(signature));
         table_integer(table, (int64_t)kernel->count);
         table_integer(table, kernel->total_ns);
         table_fraction(table, kernel->total_ns, report->totals.of[OP_KERNEL].ns);
         table_spread(table, kernel);
-        table_take_text(table, label_kernel(catalog, kernel->name, false));
+        table_take_text(table, signature);
     }
     if (!kernels.count)
         document_add(&report->document, BLOCK_PARAGRAPH, "Kernels: there were none.");

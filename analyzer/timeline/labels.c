@@ -93,7 +93,7 @@ static size_t anonymous_length(const char *text)
 
 /* Drops what lies in <> and (), and the words before the name. Text that is not a C++ signature
  * (no parameter list and no template arguments) is left alone, spaces and all. */
-static char *shortened(const char *signature)
+char *label_shortened(const char *signature)
 {
     char *name = memory_zeroed(strlen(signature) + 1, 1);
     size_t length = 0;
@@ -133,7 +133,7 @@ char *label_kernel(const struct catalog *catalog, uint32_t name, bool shorten)
         full = text_format("%s", *text ? text : "(unnamed)");
     if (!shorten)
         return full;
-    char *label = shortened(full);
+    char *label = label_shortened(full);
     free(full);
     return label;
 }
@@ -165,11 +165,10 @@ static char *template_arguments(const char *signature)
     return arguments;
 }
 
-char *label_kernel_variant(const struct catalog *catalog, uint32_t name)
+char *label_variant(const char *signature)
 {
-    char *full = label_kernel(catalog, name, false);
-    char *label = shortened(full);
-    char *arguments = template_arguments(strcmp(label, full) ? full : "");
+    char *label = label_shortened(signature);
+    char *arguments = template_arguments(strcmp(label, signature) != 0 ? signature : "");
     const char *longest = arguments;
     size_t longest_length = 0;
     for (const char *word = arguments; *word;) {
@@ -185,7 +184,6 @@ char *label_kernel_variant(const struct catalog *catalog, uint32_t name)
     else
         text_append(&label, "%s", arguments);
     free(arguments);
-    free(full);
     return label;
 }
 

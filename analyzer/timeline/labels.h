@@ -15,9 +15,12 @@ char *label_site(const struct catalog *catalog, uint32_t site);       /* "upload
 /* Demangled; then without return type, parameters and template arguments, if `shorten`. */
 char *label_kernel(const struct catalog *catalog, uint32_t name, bool shorten);
 
+/* That short name, from the demangled one. */
+char *label_shortened(const char *signature);
+
 /* The short name, with what best tells it from other instances of its template: the longest word
  * of its arguments ("elementwise<AddFunctor_f32>"), or all of them if they are plain. */
-char *label_kernel_variant(const struct catalog *catalog, uint32_t name);
+char *label_variant(const char *signature);
 
 /* A kernel's short name, or "16 MiB H2D copy". */
 char *label_op(const struct timeline *timeline, const struct op *op);

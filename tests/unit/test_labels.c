@@ -47,13 +47,11 @@ static void instances_of_a_template_are_told_apart(void **state)
         {"void each<at::clamp_scalar_op(at::TensorIteratorBase&)::{lambda()#1}>(int)",
          "each<clamp_scalar_op>"},
         {"std::enable_if<true, void>::type norm<float, (int)512>(pair<int>)", "norm<float,512>"},
-        {"_Z5saxpyifPfS_", "saxpy"},
+        {"saxpy(int, float*)", "saxpy"},
         {"<script>", "<script>"},
     };
-    struct catalog *catalog = catalog_new();
     for (size_t i = 0; i < COUNT_OF(cases); i++)
-        check_label(label_kernel_variant(catalog, catalog_name(catalog, cases[i][0])), cases[i][1]);
-    catalog_free(catalog);
+        check_label(label_variant(cases[i][0]), cases[i][1]);
 }
 
 static void deep_nesting_spares_the_stack(void **state)
@@ -62,7 +60,8 @@ static void deep_nesting_spares_the_stack(void **state)
     struct catalog *catalog = catalog_new();
     for (size_t depth = 1000; depth < 2000000; depth *= 2) {
         char *name = memory_zeroed(depth + 6, 1);
-        strcpy((char *)memset(stpcpy(name, "_Z1f"), 'P', depth) + depth, "i");
+        memset(stpcpy(name, "_Z1f"), 'P', depth);
+        name[depth + 4] = 'i';
         uint32_t stored = catalog_name(catalog, name);
         char *label = label_kernel(catalog, stored, true);
         assert_true(strcmp(label, "f") == 0 || strcmp(label, catalog_text(catalog, stored)) == 0);
