@@ -107,15 +107,22 @@ char *document_cell_text(const struct cell *cell, enum unit unit)
     return text_format("%lld", (long long)cell->integer);
 }
 
-/* A bound of a saving, without its unit where the likely value has just given it. */
-static struct quantity bound_text(int64_t bound_ns, int64_t likely_ns)
+/* "55.0 to 76.0" where the likely value has just given the unit of both, else "688 ms to 2.14 s".
+ */
+static char *bounds_text(const struct saving *saving)
 {
-    struct quantity bound = text_duration(bound_ns);
-    struct quantity likely = text_duration(likely_ns);
-    char *unit = strchr(bound.text, ' ');
-    if (!bound_ns || strcmp(unit, strchr(likely.text, ' ')) == 0)
-        *unit = '\0';
-    return bound;
+    struct quantity likely = text_duration(saving->likely_ns);
+    struct quantity low = text_duration(saving->low_ns);
+    struct quantity high = text_duration(saving->high_ns);
+    const char *unit = strchr(likely.text, ' ');
+    char *low_unit = strchr(low.text, ' ');
+    char *high_unit = strchr(high.text, ' ');
+    bool same = (!saving->low_ns || strcmp(low_unit, unit) == 0) && strcmp(high_unit, unit) == 0;
+    if (same || !saving->low_ns)
+        *low_unit = '\0';
+    if (same)
+        *high_unit = '\0';
+    return text_format("%s to %s", low.text, high.text);
 }
 
 char *document_price_text(const struct finding *finding)
@@ -127,9 +134,10 @@ char *document_price_text(const struct finding *finding)
         return text_format("stalled %s, saves %s", text_duration(finding->stall_ns).text,
                            saving->likely_ns > 0 ? text_duration(saving->likely_ns).text
                                                  : "nothing");
-    return text_format("saves %s (%s to %s)", text_duration(saving->likely_ns).text,
-                       bound_text(saving->low_ns, saving->likely_ns).text,
-                       bound_text(saving->high_ns, saving->likely_ns).text);
+    char *bounds = bounds_text(saving);
+    char *price = text_format("saves %s (%s)", text_duration(saving->likely_ns).text, bounds);
+    free(bounds);
+    return price;
 }
 
 static bool column_is_shown(const struct table *table, size_t column, size_t rows)

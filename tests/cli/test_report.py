@@ -7,49 +7,31 @@ import unicodedata
 from pathlib import Path
 
 import pytest
+from scenes import HOSTILE_NAMES, MIB, Scene
 
-HOSTILE = [
-    "quote\"s and 'more'",
-    "`touch pwned`",
-    "$(touch pwned)",
-    "<script>alert(1)</script>",
-    "=cmd|' /C calc'!A0",
-    "two\nlines",
-    "\x1b[2J\x1b]0;title\x07",
-    "核" * 120,
-    "a|b,c",
-]
+HOSTILE = [*HOSTILE_NAMES, "two\nlines", "核" * 120, "a|b,c"]
 
 
 def kineto(path, gpus=1, names=("gemm",), steps=20, memory="Pinned"):
     """Each step, on each GPU: an upload, then one kernel of each name, and one wait for all."""
-    events, now = [], 1000
-
-    def add(category, name, pid, tid, start, duration, **args):
-        fields = {"cat": category, "name": name, "pid": pid, "tid": tid, "args": args}
-        events.append({"ph": "X", "ts": start, "dur": duration, **fields})
-
+    scene, now = Scene(), 1000
+    copy, held = (1000, 1005) if memory == "Pageable" else (20, 5)
     for _ in range(steps):
         for gpu in range(gpus):
-            ids = {"device": gpu, "context": gpu + 1, "stream": 7 + gpu}
-            work = [("cudaMemcpyAsync", "gpu_memcpy", f"Memcpy HtoD ({memory} -> Device)")]
-            work += [("cudaLaunchKernel", "kernel", name) for name in names]
-            ready = now
-            for call, category, name in work:
-                correlation = len(events) + 1
-                copy = category == "gpu_memcpy"
-                duration = (1000 if memory == "Pageable" else 20) if copy else 1000
-                held = duration + 5 if copy and memory == "Pageable" else 5
-                add("cuda_runtime", call, 100, 100, now, held, correlation=correlation)
+            place = {"gpu": gpu, "stream": 7 + gpu}
+            key = scene.call("cudaMemcpyAsync", now, held)
+            name = f"Memcpy HtoD ({memory} -> Device)"
+            scene.op("gpu_memcpy", name, key, now + 5, copy, bytes=MIB, **place)
+            now, ready = now + held + 1, now + copy + 6
+            for name in names:
                 start = max(ready, now + 5)
-                size = {"bytes": 1 << 20} if copy else {}
-                ids["correlation"] = correlation
-                add(category, name, gpu, 7 + gpu, start, duration, **ids, **size)
-                now, ready = now + held + 1, start + duration + 1
-        add("cuda_runtime", "cudaDeviceSynchronize", 100, 100, now, ready + 2 - now)
+                scene.op(
+                    "kernel", name, scene.call("cudaLaunchKernel", now, 5), start, 1000, **place
+                )
+                now, ready = now + 6, start + 1001
+        scene.call("cudaDeviceSynchronize", now, ready + 2 - now)
         now = ready + 3
-    path.write_text(json.dumps({"schemaVersion": 1, "traceEvents": events}))
-    return path
+    return scene.save(path)
 
 
 def width(line):
