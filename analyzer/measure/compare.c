@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "measure/bandwidth.h"
 #include "measure/overlap.h"
 #include "measure/totals.h"
 #include "timeline/labels.h"
@@ -75,6 +76,13 @@ static void add_amount(struct amount *amount, int64_t ns, double size)
     amount->size += size;
 }
 
+static void add_busy_time(struct amount *amount, struct flow *flow, const struct op *op)
+{
+    int64_t earlier_ns = flow->busy_ns;
+    flow_add(flow, op);
+    amount->busy_ns += (double)(flow->busy_ns - earlier_ns);
+}
+
 static bool in_scope(const struct source *source, const struct op *op)
 {
     return !(op->flags & OP_BACKGROUND) &&
@@ -100,6 +108,7 @@ static void add_ops(const struct source *source, struct run *run)
     struct comparison *comparison = source->comparison;
     const struct catalog *catalog = source->timeline->catalog;
     struct map known = {0};
+    struct flow(*flows)[OP_KIND_COUNT] = memory_zeroed(catalog->gpus.count, sizeof *flows);
     array_each (op, &source->timeline->ops) {
         if (!in_scope(source, op))
             continue;
@@ -116,9 +125,13 @@ static void add_ops(const struct source *source, struct run *run)
         double size = kernel                              ? thread_count(catalog, op->shape)
                       : catalog->lacks & LACKS_COPY_SIZES ? NAN
                                                           : (double)op->bytes;
-        add_amount(&items->list.items[index].of[source->side], op->end_ns - op->start_ns, size);
+        struct amount *amount = &items->list.items[index].of[source->side];
+        add_amount(amount, op->end_ns - op->start_ns, size);
+        if (!kernel)
+            add_busy_time(amount, &flows[timeline_gpu(source->timeline, op)][op->kind], op);
         run->ops++;
     }
+    free(flows);
     map_free(&known);
 }
 

@@ -63,7 +63,8 @@ struct side {
 /* Like things in the scope, added up. Means over a side's runs. */
 struct amount {
     double count, ns;
-    double size; /* bytes (NaN if unknown), or for kernels, threads */
+    double size;    /* bytes (NaN if unknown), or for kernels, threads */
+    double busy_ns; /* of copies: `ns`, with those that a GPU ran at once counted once */
 };
 
 struct item {

@@ -33,7 +33,8 @@ static void finish_items(const struct comparison *comparison, struct items *item
         for (size_t side = 0; side < SIDE_COUNT; side++) {
             double runs = (double)comparison->sides[side].runs.count;
             struct amount *amount = &item->of[side];
-            *amount = (struct amount){amount->count / runs, amount->ns / runs, amount->size / runs};
+            *amount = (struct amount){amount->count / runs, amount->ns / runs, amount->size / runs,
+                                      amount->busy_ns / runs};
         }
     }
     array_sort(&items->list, by_movement);

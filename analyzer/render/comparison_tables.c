@@ -105,7 +105,7 @@ static void add_bandwidth(const struct comparison *comparison, struct document *
 {
     static const struct column columns[] = {
         {"name", "name", UNIT_TEXT},          {"before_bytes", "size", UNIT_BYTES},
-        {"after_bytes", "after", UNIT_BYTES}, {"before_gbps", "rate of a copy", UNIT_RATE},
+        {"after_bytes", "after", UNIT_BYTES}, {"before_gbps", "rate while copying", UNIT_RATE},
         {"after_gbps", "after", UNIT_RATE},
     };
     struct table *table =
@@ -115,8 +115,9 @@ static void add_bandwidth(const struct comparison *comparison, struct document *
         for (size_t side = 0; side < SIDE_COUNT; side++)
             table_mean(table, item->of[side].size);
         for (size_t side = 0; side < SIDE_COUNT; side++)
-            table_real(table,
-                       item->of[side].ns > 0 ? item->of[side].size / item->of[side].ns : NAN);
+            table_real(table, item->of[side].busy_ns > 0
+                                  ? item->of[side].size / item->of[side].busy_ns
+                                  : NAN);
     }
 }
 
