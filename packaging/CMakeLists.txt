@@ -13,8 +13,10 @@ add_custom_command(OUTPUT ${share}/commands.md
   COMMENT "Generating the man pages and completions")
 add_custom_target(manual ALL DEPENDS ${share}/commands.md)
 add_custom_target(update-docs
-  COMMAND ${CMAKE_COMMAND} -E copy ${share}/commands.md ${PROJECT_SOURCE_DIR}/docs/commands.md)
-add_dependencies(update-docs manual)
+  COMMAND ${CMAKE_COMMAND} -E copy ${share}/commands.md docs/commands.md
+  COMMAND scripts/transcript.py ${CMAKE_RUNTIME_OUTPUT_DIRECTORY} docs/tutorial.md --write
+  WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+add_dependencies(update-docs manual cutline)
 
 install(DIRECTORY ${share}/man ${share}/bash-completion ${share}/zsh DESTINATION share)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs/ DESTINATION share/doc/cutline/docs)
