@@ -17,6 +17,8 @@ enum {
 #define MARGIN_SLOWER 0.10
 /* Identical runs differ by about this much. */
 #define RUN_TO_RUN 0.03
+/* Even where nearly everything goes, this share of it may have been misjudged. */
+#define MISJUDGED 0.004
 
 static int64_t block_ns(const struct model *model, uint32_t first, uint32_t end)
 {
@@ -137,9 +139,20 @@ static struct prediction span_of(const int64_t ns[OUTLOOK_COUNT])
 }
 
 /* The time that an edit changed is at most what it saved, and at most what is left. */
-static double changed_ns(int64_t before_ns, int64_t after_ns)
+static double margin_ns(double margin, int64_t before_ns, int64_t after_ns)
 {
-    return fmin(fabs((double)(before_ns - after_ns)), (double)after_ns);
+    double saved_ns = fabs((double)(before_ns - after_ns));
+    return margin * fmin(saved_ns, (double)after_ns) + MISJUDGED * saved_ns;
+}
+
+/* The outlooks and the margins are separate doubts, which are unlikely to add up in full. */
+static struct prediction widen(struct prediction range, double below_ns, double above_ns)
+{
+    double noise_ns = RUN_TO_RUN * fabs((double)range.likely_ns);
+    int64_t down_ns = llround(hypot((double)(range.likely_ns - range.low_ns), below_ns + noise_ns));
+    int64_t up_ns = llround(hypot((double)(range.high_ns - range.likely_ns), above_ns + noise_ns));
+    return (struct prediction){max_ns(0, range.likely_ns), max_ns(0, range.likely_ns - down_ns),
+                               max_ns(0, range.likely_ns + up_ns)};
 }
 
 struct prediction forecast_saving(const struct forecaster *forecaster, struct change base,
@@ -150,14 +163,11 @@ struct prediction forecast_saving(const struct forecaster *forecaster, struct ch
         before_ns[outlook] = forecast_time(forecaster, base, outlook);
         saved_ns[outlook] = before_ns[outlook] - forecast_time(forecaster, change, outlook);
     }
-    struct prediction saving = span_of(saved_ns);
-    int64_t whole_ns = before_ns[OUTLOOK_LIKELY];
-    double changed = changed_ns(whole_ns, whole_ns - saving.likely_ns);
-    double noise = RUN_TO_RUN * fabs((double)saving.likely_ns);
-    return (struct prediction){
-        max_ns(0, saving.likely_ns),
-        max_ns(0, saving.low_ns - llround(MARGIN_SLOWER * changed + noise)),
-        max_ns(0, min_ns(whole_ns, saving.high_ns + llround(MARGIN_FASTER * changed + noise)))};
+    int64_t whole_ns = before_ns[OUTLOOK_LIKELY], left_ns = whole_ns - saved_ns[OUTLOOK_LIKELY];
+    struct prediction saving = widen(span_of(saved_ns), margin_ns(MARGIN_SLOWER, whole_ns, left_ns),
+                                     margin_ns(MARGIN_FASTER, whole_ns, left_ns));
+    saving.high_ns = min_ns(saving.high_ns, whole_ns);
+    return saving;
 }
 
 struct prediction forecast_range(const struct forecaster *forecaster, struct change change)
@@ -165,13 +175,9 @@ struct prediction forecast_range(const struct forecaster *forecaster, struct cha
     int64_t after_ns[OUTLOOK_COUNT];
     for (enum outlook outlook = 0; outlook < OUTLOOK_COUNT; outlook++)
         after_ns[outlook] = forecast_time(forecaster, change, outlook);
-    struct prediction time = span_of(after_ns);
-    int64_t before_ns = forecaster->untraced_ns[OUTLOOK_LIKELY];
-    double changed = changed_ns(before_ns, time.likely_ns);
-    double slack = RUN_TO_RUN * (double)time.likely_ns;
-    time.low_ns = max_ns(0, time.low_ns - llround(MARGIN_FASTER * changed + slack));
-    time.high_ns += llround(MARGIN_SLOWER * changed + slack);
-    return time;
+    int64_t before_ns = forecaster->untraced_ns[OUTLOOK_LIKELY], left_ns = after_ns[OUTLOOK_LIKELY];
+    return widen(span_of(after_ns), margin_ns(MARGIN_FASTER, before_ns, left_ns),
+                 margin_ns(MARGIN_SLOWER, before_ns, left_ns));
 }
 
 void forecast_graph(const struct model *model, struct change change, struct editor *editor)

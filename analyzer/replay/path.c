@@ -143,7 +143,8 @@ static struct place leave_task(struct walk *walk, uint32_t index)
     }
     uint32_t releaser = model->releaser[index];
     if (releaser != NONE) {
-        charge_delay(walk, task, model_task_span(model, releaser).end_ns);
+        if (model->graph.tasks.items[releaser].op_kind < OP_MIGRATE_H2D)
+            charge_delay(walk, task, model_task_span(model, releaser).end_ns);
         return (struct place){releaser, NONE, false};
     }
     if (step->call == NONE)

@@ -1,6 +1,11 @@
 /* Turns calls into steps and operations into tasks, in the order that they were issued. */
 #include "base/heap.h"
+#include "base/search.h"
 #include "replay/rebuild.h"
+
+enum {
+    MAX_PREFETCHES_TRIED = 64
+};
 
 struct builder {
     struct history history;
@@ -8,11 +13,29 @@ struct builder {
     min_heap orphans;             /* operations with no call, by when they must have been issued */
     size_t next_started;          /* operation */
     size_t next_detail;
+    ARRAY(uint32_t) prefetches; /* calls */
 };
 
 static bool is_migration(const struct op *op)
 {
     return op->kind >= OP_MIGRATE_H2D;
+}
+
+/* Migration records carry no correlation id, so a prefetch goes with the latest call for one. */
+static uint32_t issuing_call(const struct builder *builder, const struct op *op)
+{
+    const struct timeline *timeline = builder->history.model->timeline;
+    if (op->call != NONE || !(op->flags & OP_PREFETCH))
+        return op->call;
+    const uint32_t *calls = builder->prefetches.items;
+    size_t end;
+    SEARCH_FIRST(end, builder->prefetches.count,
+                 timeline->calls.items[calls[end]].start_ns <= op->start_ns);
+    for (size_t i = end; i-- > 0 && end - i <= MAX_PREFETCHES_TRIED;)
+        if (timeline_process(timeline, &timeline->calls.items[calls[i]]) ==
+            catalog_lane_of(timeline->catalog, op->stream)->process)
+            return calls[i];
+    return NONE;
 }
 
 /* An operation with no call was issued before it started, and before the next in its stream. */
@@ -27,13 +50,14 @@ static void group_ops_by_call(struct builder *builder)
         if (is_migration(op) && !(op->flags & OP_PREFETCH))
             continue;
         int64_t *issue_ns = &next_issue_ns[op->stream];
-        if (op->call == NONE) {
+        uint32_t call = issuing_call(builder, op);
+        if (call == NONE) {
             *issue_ns = min_ns(*issue_ns, op->start_ns);
             heap_push(&builder->orphans, *issue_ns, i);
         } else {
-            *issue_ns = timeline->calls.items[op->call].start_ns;
-            builder->next_op[i] = builder->first_op[op->call];
-            builder->first_op[op->call] = i;
+            *issue_ns = timeline->calls.items[call].start_ns;
+            builder->next_op[i] = builder->first_op[call];
+            builder->first_op[call] = i;
         }
     }
     free(next_issue_ns);
@@ -86,7 +110,8 @@ static void add_implied_edges(struct builder *builder, struct thread_history *th
                             task_is(&tasks[task - 1], OP_D2H) && task_is(&tasks[task], OP_H2D);
     if (staged_peer_copy)
         add_edge_if_obeyed(model, task - 1, task);
-    thread->awaited_task = NONE;
+    /* A prefetch is recorded apart from the stream that it was issued to. */
+    thread->awaited_task = tasks[task].op_kind >= OP_MIGRATE_H2D ? task : NONE;
 }
 
 static void add_event_task(struct builder *builder, const struct call *call,
@@ -227,6 +252,10 @@ void rebuild_program(struct model *model)
     model->task_of_op = indexes_new(timeline->ops.count);
     array_each (stream, &timeline->catalog->streams)
         array_push(&model->graph.streams, (struct graph_stream){stream->lane, stream->kind});
+    for (uint32_t i = 0; i < timeline->calls.count; i++)
+        if (timeline->calls.items[i].kind == CALL_PREFETCH &&
+            !(timeline->calls.items[i].flags & CALL_NESTED))
+            array_push(&builder.prefetches, i);
     group_ops_by_call(&builder);
     array_reserve(&model->graph.steps, timeline->calls.count + builder.orphans.count);
     array_reserve(&model->graph.tasks, timeline->ops.count + timeline->details.count);
@@ -241,4 +270,5 @@ void rebuild_program(struct model *model)
     free(builder.first_op);
     free(builder.next_op);
     array_free(&builder.orphans);
+    array_free(&builder.prefetches);
 }

@@ -11,6 +11,7 @@ enum {
     MAX_SWITCH_NS = 1000000,
     USUAL_SWITCH_NS = 140000,
     USUAL_LATENCY_NS = 3000,
+    USUAL_NODE_LATENCY_NS = 100,
     USUAL_ISSUE_NS = 4000, /* of a call whose time was mostly waiting */
     MAX_LOOKED_AT = 64,
 };
@@ -182,6 +183,24 @@ static void set_issue_time(struct model *model, uint32_t index, int64_t issue_ns
             (float)model_length_ns(model, model_call(model, which)->start_ns, issue_ns);
 }
 
+/* Some work leaves no record: the CPU fills a staging buffer before a pageable copy's record
+ * begins, and pages are mapped after a prefetch's ends. Any other delay is latency. */
+static void account_for_delay(struct timing *timing, uint32_t index, struct trigger trigger)
+{
+    struct model *model = timing->model;
+    struct task *tasks = model->graph.tasks.items, *owner = NULL;
+    const struct step *step = &model->graph.steps.items[tasks[index].step];
+    int64_t start_ns = model_op(model, index)->start_ns;
+    if (step->wait == WAIT_OWN && tasks[index].host_memory == MEMORY_PAGEABLE)
+        owner = &tasks[index];
+    else if (trigger.task != NONE && tasks[trigger.task].op_kind >= OP_MIGRATE_H2D)
+        owner = &tasks[trigger.task];
+    if (owner && start_ns - trigger.at_ns > PROMPT_NS)
+        owner->work_ns += (float)model_length_ns(model, trigger.at_ns, start_ns);
+    else if (step->call != NONE || trigger.task != NONE)
+        sample_latency(timing, index, trigger);
+}
+
 static void time_op(struct timing *timing, uint32_t index)
 {
     struct model *model = timing->model;
@@ -201,13 +220,7 @@ static void time_op(struct timing *timing, uint32_t index)
     trigger = explain_late_start(timing, index, queue.at_ns > trigger.at_ns ? queue : trigger);
     if (trigger.reason == RELEASE_EVENT)
         ready_ns = trigger.at_ns;
-    bool staged = model->graph.steps.items[task->step].wait == WAIT_OWN &&
-                  task->host_memory == MEMORY_PAGEABLE;
-    /* The CPU fills the staging buffer before the record begins; that is part of the copy. */
-    if (staged && op->start_ns - trigger.at_ns > PROMPT_NS)
-        task->work_ns += (float)model_length_ns(model, trigger.at_ns, op->start_ns);
-    else if (model->graph.steps.items[task->step].call != NONE || trigger.task != NONE)
-        sample_latency(timing, index, trigger);
+    account_for_delay(timing, index, trigger);
     model->delay_ns[index] = (float)max_ns(0, op->start_ns - ready_ns);
     model->releaser[index] = trigger.task;
     model->release[index] = trigger.reason;
@@ -287,8 +300,9 @@ void rebuild_timing(struct model *model)
     wiring_free(timing.wiring);
     for (size_t from = 0; from < LATENCY_CLASSES; from++)
         for (size_t to = 0; to < LATENCY_OP_CLASSES; to++)
-            model->machine.latency_ns[from][to] = mean_or(
-                timing.latencies[from][to], to == LATENCY_GRAPH_NODE ? 1000 : USUAL_LATENCY_NS);
+            model->machine.latency_ns[from][to] =
+                mean_or(timing.latencies[from][to],
+                        to == LATENCY_GRAPH_NODE ? USUAL_NODE_LATENCY_NS : USUAL_LATENCY_NS);
     model->machine.switch_ns = mean_or(timing.switches, USUAL_SWITCH_NS);
     array_each (edge, &timing.inferred)
         array_push(&graph->task_edges, *edge);

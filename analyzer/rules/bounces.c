@@ -8,11 +8,15 @@ enum {
     HOST_PAUSE_NS = 200000
 };
 
-/* The copies of one size in one process and phase. */
+/* The copies of one size in one process. */
 struct traffic {
     uint32_t downloads[MAX_IN_FLIGHT]; /* not yet sent on, oldest first */
     uint32_t download_count;
-    bool has_fresh_upload;
+    uint32_t last_upload;
+    /* Tasks from an upload to the next download: after a fresh upload, and after a later one. */
+    uint32_t fresh_spacing, later_spacing;
+    unsigned fresh_phases; /* a bit for each phase with an upload that followed no download */
+    bool last_was_fresh;
 };
 
 struct finder {
@@ -25,9 +29,7 @@ static uint64_t key_of(const struct model *model, uint32_t task)
 {
     const struct catalog *catalog = model->timeline->catalog;
     uint64_t process = catalog_lane_of(catalog, model_op(model, task)->stream)->process;
-    uint64_t phase =
-        model->timeline->selection.range ? 0 : model_step_phase(model, task_at(model, task)->step);
-    return model_op(model, task)->bytes << 22 ^ process << 2 ^ phase;
+    return model_op(model, task)->bytes << 20 ^ process;
 }
 
 static struct traffic *traffic_of(struct finder *finder, uint32_t task)
@@ -36,7 +38,7 @@ static struct traffic *traffic_of(struct finder *finder, uint32_t task)
     uint32_t at = map_get(&finder->traffic_of, key);
     if (at == NONE || at >= finder->traffic.count) {
         map_put(&finder->traffic_of, key, at = (uint32_t)finder->traffic.count);
-        array_push(&finder->traffic, (struct traffic){0});
+        array_push(&finder->traffic, (struct traffic){.last_upload = NONE});
     }
     return &finder->traffic.items[at];
 }
@@ -61,21 +63,51 @@ static bool was_sent_on(const struct model *model, uint32_t download, uint32_t l
            pause_ns <= max_ns(HOST_PAUSE_NS, 2 * (down->end_ns - down->start_ns));
 }
 
+static unsigned phase_bit(const struct model *model, uint32_t task)
+{
+    return model->timeline->selection.range
+               ? 1
+               : 1U << model_step_phase(model, task_at(model, task)->step);
+}
+
+static void follow_download(struct traffic *traffic, uint32_t task)
+{
+    uint32_t *spacing = traffic->last_was_fresh ? &traffic->fresh_spacing : &traffic->later_spacing;
+    if (traffic->last_upload != NONE && !*spacing)
+        *spacing = task - traffic->last_upload;
+    traffic->last_upload = NONE;
+    if (traffic->download_count == MAX_IN_FLIGHT)
+        take_oldest(traffic);
+    traffic->downloads[traffic->download_count++] = task;
+}
+
 static void follow_copy(struct finder *finder, uint32_t task, edge_list *bounces)
 {
     struct traffic *traffic = traffic_of(finder, task);
     if (task_is(task_at(finder->model, task), OP_D2H)) {
-        if (traffic->download_count == MAX_IN_FLIGHT)
-            take_oldest(traffic);
-        traffic->downloads[traffic->download_count++] = task;
-    } else if (traffic->download_count) {
-        uint32_t last = traffic->downloads[traffic->download_count - 1];
-        uint32_t download = take_oldest(traffic);
-        if (was_sent_on(finder->model, download, last, task))
-            array_push(bounces, (struct edge){download, task, EDGE_EVENT});
-    } else {
-        traffic->has_fresh_upload = true;
+        follow_download(traffic, task);
+        return;
     }
+    traffic->last_upload = task;
+    traffic->last_was_fresh = !traffic->download_count;
+    if (traffic->last_was_fresh) {
+        traffic->fresh_phases |= phase_bit(finder->model, task);
+        return;
+    }
+    uint32_t last = traffic->downloads[traffic->download_count - 1];
+    uint32_t download = take_oldest(traffic);
+    if (was_sent_on(finder->model, download, last, task))
+        array_push(bounces, (struct edge){download, task, EDGE_EVENT});
+}
+
+/* A fresh upload during start-up may be the initial data, or a pipeline's first round. It is the
+ * round if it looks like the later ones, and a last download is left over. */
+static bool is_pipeline(struct finder *finder, uint32_t upload)
+{
+    const struct traffic *traffic = traffic_of(finder, upload);
+    return traffic->fresh_phases & phase_bit(finder->model, upload) ||
+           (traffic->fresh_phases && traffic->download_count &&
+            traffic->fresh_spacing == traffic->later_spacing);
 }
 
 /* The driver's own staging of a peer copy: one call, with both halves. */
@@ -102,8 +134,7 @@ void patterns_find_bounces(const struct model *model, edge_list *bounces)
     }
     size_t kept = 0;
     array_each (bounce, bounces)
-        if (is_staged_pair(model, bounce->from) ||
-            !traffic_of(&finder, bounce->to)->has_fresh_upload)
+        if (is_staged_pair(model, bounce->from) || !is_pipeline(&finder, bounce->to))
             bounces->items[kept++] = *bounce;
     bounces->count = kept;
     map_free(&finder.traffic_of);

@@ -15,6 +15,8 @@ enum {
 /* What a process may spend without comment. */
 struct allowance {
     float driver_ns, context_ns;
+    uint32_t first_issue; /* step */
+    int64_t creating_until_ns;
     bool exceeded;
 };
 
@@ -31,22 +33,28 @@ static float spend(float *allowance_ns, float cost_ns)
     return cost_ns - allowed_ns;
 }
 
-/* Contexts made at the same time slow each other, so then even the first is not at its usual cost.
- */
+/* A process that has issued work has had its usual context, perhaps before the window. Contexts
+ * made at the same time slow each other, so then even the first is not at its usual cost. */
 static void set_allowances(const struct model *model, struct allowance *all)
 {
-    int64_t busy_until_ns = INT64_MIN;
-    for (size_t i = 0; i < model->timeline->catalog->processes.count; i++)
-        all[i] = (struct allowance){MAX_USUAL_NS, MAX_USUAL_NS, false};
-    const struct allowance *last = NULL;
+    const struct catalog *catalog = model->timeline->catalog;
+    for (size_t i = 0; i < catalog->processes.count; i++)
+        all[i] = (struct allowance){MAX_USUAL_NS, MAX_USUAL_NS, NONE, INT64_MIN, false};
+    array_each (task, &model->graph.tasks) {
+        uint32_t *first =
+            &all[catalog->lanes.items[graph_lane(&model->graph, task)].process].first_issue;
+        *first = *first == NONE ? task->step : *first;
+    }
     array_each (overhead, &model->overheads) {
         struct allowance *allowance = allowance_of(model, all, overhead->step);
+        const struct call *call = model_call(model, overhead->step);
         if (overhead->context_ns < NOTABLE_NS)
             continue;
-        if (allowance == last && model_call(model, overhead->step)->start_ns < busy_until_ns)
-            allowance->context_ns = USUAL_NS;
-        busy_until_ns = model_call(model, overhead->step)->end_ns;
-        last = allowance;
+        if (allowance->creating_until_ns == INT64_MIN && overhead->step > allowance->first_issue)
+            allowance->context_ns = 0;
+        else if (call->start_ns < allowance->creating_until_ns)
+            allowance->context_ns = fminf(allowance->context_ns, USUAL_NS);
+        allowance->creating_until_ns = call->end_ns;
     }
 }
 
@@ -55,6 +63,8 @@ static void set_allowances(const struct model *model, struct allowance *all)
 static void match(const struct scene *scene, instance_list *found)
 {
     const struct model *model = scene->model;
+    if (!model->overheads.count)
+        return;
     struct allowance *all = memory_zeroed(model->timeline->catalog->processes.count, sizeof *all);
     set_allowances(model, all);
     array_each (overhead, &model->overheads) {
@@ -77,13 +87,11 @@ static void match(const struct scene *scene, instance_list *found)
     free(all);
 }
 
-/* Threads that no longer wait their turn meet in the driver instead, so a little may stay. */
 static void edit(struct editor *editor, struct instances instances)
 {
     array_each (instance, &instances) {
         struct step *step = edit_step(editor, instance->step);
-        edit_shorten_step(editor, instance->step,
-                          instance->amount * outlook_pick(editor->outlook, 0.995, 1, 1));
+        edit_shorten_step(editor, instance->step, instance->amount);
         if (step && selection_narrows(&editor->model->timeline->selection))
             step->flags &= ~(STEP_CREATES_CONTEXT | STEP_STARTS_DRIVER);
     }
@@ -111,10 +119,13 @@ static void describe(const struct model *model, struct instances instances, stru
                                catalog_text(catalog, call->name)));
         free(thread);
     }
+    bool in_work = finding->phase == PHASE_WORK || selection_narrows(&model->timeline->selection);
     finding->fix = text_format(
-        "Create the contexts before the work needs them (cudaSetDevice, then cudaFree(0), for each "
-        "GPU), and keep workers alive. Hide GPUs that a process does not use with "
-        "CUDA_VISIBLE_DEVICES.");
+        "%s, and keep workers alive. Hide GPUs that a process does not use with "
+        "CUDA_VISIBLE_DEVICES.",
+        in_work ? "Create the contexts before the work needs them (cudaSetDevice for each GPU)"
+                : "Create the contexts first thing, on a thread of their own while the host "
+                  "prepares its data");
     finding->assumption = text_format(WORDS_MOVES_COST);
     free(calls);
 }

@@ -2,6 +2,11 @@
 #include "rules/patterns.h"
 #include "rules/words.h"
 
+enum {
+    HABIT = 3,
+    MIN_WAIT_NS = 20000
+};
+
 static bool is_explicit_wait(const struct model *model, uint32_t step)
 {
     if (model->graph.steps.items[step].wait == WAIT_NONE)
@@ -11,10 +16,33 @@ static bool is_explicit_wait(const struct model *model, uint32_t step)
            kind == CALL_QUERY;
 }
 
+/* A wait or two after which work goes on in streams already used separates passes or stages, such
+ * as a warm-up from a timed run. More are a habit, and one before an unused stream is a mistake. */
+static void drop_waits_between_passes(const struct model *model, instance_list *found)
+{
+    size_t blocking = 0, kept = 0;
+    array_each (instance, found)
+        blocking += instance->span.end_ns - instance->span.start_ns > MIN_WAIT_NS ||
+                    model_call(model, instance->step)->kind == CALL_QUERY;
+    if (blocking >= HABIT)
+        return;
+    uint32_t *first_use = indexes_new(model->graph.streams.count);
+    for (uint32_t i = (uint32_t)model->graph.tasks.count; i-- > 0;)
+        if (task_at(model, i)->kind == TASK_OP && step_is_work(model, task_at(model, i)->step))
+            first_use[task_at(model, i)->stream] = i;
+    array_each (instance, found)
+        if (first_use[task_at(model, instance->other)->stream] == instance->other &&
+            step_is_work(model, instance->step))
+            found->items[kept++] = *instance;
+    found->count = kept;
+    free(first_use);
+}
+
 static void match(const struct scene *scene, instance_list *found)
 {
     patterns_find_held_work(scene->model, is_explicit_wait, found);
     patterns_keep_needless_waits(scene, found);
+    drop_waits_between_passes(scene->model, found);
     array_each (instance, found) {
         /* A polling loop is shown from its start, not from its last query. */
         if (model_call(scene->model, instance->step)->kind == CALL_QUERY && instance->task != NONE)

@@ -25,7 +25,7 @@ static bool uploads_new_input(const struct model *model, const struct thread_sta
 {
     if (!thread->has_computed || !task_is(task_at(model, task), OP_H2D))
         return false;
-    return !task_is(task_at(model, thread->last_task), OP_D2H) ||
+    return thread->last_task == NONE || !task_is(task_at(model, thread->last_task), OP_D2H) ||
            model_op(model, thread->last_task)->bytes * 4 < model_op(model, task)->bytes;
 }
 
@@ -68,6 +68,8 @@ static void match(const struct scene *scene, instance_list *found)
     const struct graph *graph = &model->graph;
     const struct catalog *catalog = model->timeline->catalog;
     struct thread_state *threads = memory_zeroed(catalog->threads.count, sizeof *threads);
+    for (size_t i = 0; i < catalog->threads.count; i++)
+        threads[i] = (struct thread_state){.last_task = NONE, .has_computed = true};
     int64_t *busy_until_ns = memory_zeroed(catalog->lanes.count, sizeof *busy_until_ns);
     for (uint32_t step = 0, task = 0; step < graph->steps.count; step++) {
         uint32_t thread = graph_thread(graph, &graph->steps.items[step]);
@@ -107,7 +109,7 @@ static void edit(struct editor *editor, struct instances instances)
     double by_one = fmin(1, rest_ns / gaps_ns);
     array_each (instance, &instances)
         edit_shorten_gap(editor, instance->step,
-                         instance->amount * outlook_pick(editor->outlook, by_one / 2, by_one, 1));
+                         instance->amount * outlook_pick(editor->outlook, by_one / 2, 1, 1));
 }
 
 static void describe(const struct model *model, struct instances instances, struct finding *finding)
@@ -131,8 +133,9 @@ static void describe(const struct model *model, struct instances instances, stru
     finding->fix = text_format(
         "If the next input does not depend on this step's result, prepare it on another thread "
         "while the GPU works (PyTorch: DataLoader with num_workers).");
-    finding->assumption = text_format("The price is for one thread that prepares ahead; the high "
-                                      "bound, for enough of them to keep up.");
+    finding->assumption =
+        text_format("The price assumes that preparation then keeps up with the GPU, which may take "
+                    "several workers; the low bound, that there is one.");
 }
 
 const struct rule input_wait_rule = {

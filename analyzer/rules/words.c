@@ -58,13 +58,18 @@ void words_add_copy_lines(const struct model *model, struct instances instances,
     }
 }
 
+static bool is_large_upload(const struct model *model, uint32_t task)
+{
+    return task != NONE && task_is(task_at(model, task), OP_H2D) &&
+           model_op(model, task)->bytes > STAGED_COPY_BYTES;
+}
+
 const char *words_symptom_of_held_work(const struct model *model, struct instances instances)
 {
     int64_t uploads_ns = 0, total_ns = 0;
     array_each (instance, &instances) {
         total_ns += length_of(instance);
-        if (instance->other != NONE && task_is(task_at(model, instance->other), OP_H2D) &&
-            model_op(model, instance->other)->bytes > STAGED_COPY_BYTES)
+        if (is_large_upload(model, instance->task) || is_large_upload(model, instance->other))
             uploads_ns += length_of(instance);
     }
     return uploads_ns * 3 >= total_ns ? SYMPTOM_SERIALIZED : SYMPTOM_LOST_OVERLAP;

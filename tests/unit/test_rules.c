@@ -58,7 +58,7 @@ static void test_what_serializes_uploads(void **state)
     assert_finding(chunks(SYNC), "serialized-h2d", "early-sync", tuned_ns);
     assert_finding(chunks(FENCE), "serialized-h2d", "default-stream", tuned_ns);
     assert_finding(chunks(FREE), "serialized-h2d", "alloc-in-loop", tuned_ns);
-    assert_finding(chunks(BLOCKING), "lost-overlap", "blocking-copy", tuned_ns);
+    assert_finding(chunks(BLOCKING), "serialized-h2d", "blocking-copy", tuned_ns);
 }
 
 static struct story rounds_of_upload_and_kernel(bool tuned, enum memory_kind memory)
@@ -265,7 +265,7 @@ static struct story launches(int64_t kernel_ns)
 static void test_launch_bound(void **state)
 {
     (void)state;
-    assert_finding(launches(3 * US), "lost-overlap", "launch-bound", 4 * US * 2000);
+    assert_finding(launches(3 * US), "lost-overlap", "launch-bound", 3100 * INT64_C(2000));
     assert_healthy(launches(100 * US));
 }
 
