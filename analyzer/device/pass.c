@@ -20,7 +20,7 @@ struct actor {
     const struct script *script;
     pthread_t thread;
     uint32_t lane; /* entered now, or NONE */
-    int64_t end_ns;
+    int64_t waited_ns, end_ns;
     atomic_size_t done; /* actions */
     char apart_from_the_next[CACHE_LINE_BYTES];
 };
@@ -80,6 +80,7 @@ static void perform(struct actor *actor, const struct action *action)
     switch (action->kind) {
     case ACTION_PAUSE:
     case ACTION_UNTIL:
+    case ACTION_HOLD:
         break;
     case ACTION_FOLLOW:
         while (actor->pass->actors[action->script].done < action->index)
@@ -102,6 +103,7 @@ static void perform(struct actor *actor, const struct action *action)
         break;
     case ACTION_WAIT_STREAM:
         backend->stream_wait(stage->streams[action->stream]);
+        actor->waited_ns = clock_now_ns();
         break;
     case ACTION_WAIT_LANE:
         backend->context_wait();
@@ -116,6 +118,13 @@ static void perform(struct actor *actor, const struct action *action)
         actor->lane = NONE;
         break;
     }
+}
+
+static int64_t delay_start_ns(const struct actor *actor, const struct action *action)
+{
+    if (action->kind == ACTION_UNTIL)
+        return actor->pass->start_ns;
+    return action->kind == ACTION_HOLD ? actor->waited_ns : clock_now_ns();
 }
 
 static void *act(void *argument)
@@ -134,8 +143,7 @@ static void *act(void *argument)
         return NULL;
     array_each (action, &actor->script->actions) {
         if (action->delay_ns > 0)
-            wait_until((action->kind == ACTION_UNTIL ? pass->start_ns : clock_now_ns()) +
-                       (int64_t)action->delay_ns);
+            wait_until(delay_start_ns(actor, action) + (int64_t)action->delay_ns);
         enter(actor, action->lane);
         perform(actor, action);
         atomic_store_explicit(&actor->done, ++done, memory_order_release);

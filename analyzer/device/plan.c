@@ -5,7 +5,7 @@
 #include "device/scripts.h"
 
 /* Copies cycle through a pool this large, so that caches help them no more than they helped the
- * program. */
+ * program. The pageable pool stays small and warm instead: scripts.c paces those copies. */
 #define POOL_BYTES (UINT64_C(256) << 20)
 /* Roughly what a context takes on a large GPU. */
 #define CONTEXT_BYTES (UINT64_C(600) << 20)
@@ -76,7 +76,7 @@ static void use_pool(struct plan *plan, uint32_t pool, uint64_t bytes, uint64_t 
 {
     uint64_t *size = &plan->pool_bytes.items[pool];
 
-    if (*size < POOL_BYTES)
+    if (pool != POOL_PAGEABLE && *size < POOL_BYTES)
         *size = bytes < POOL_BYTES - *size ? *size + bytes : POOL_BYTES;
     if (*size < least_bytes)
         *size = least_bytes;

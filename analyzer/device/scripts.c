@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "base/map.h"
+#include "replay/machine.h"
 
 enum {
     MAX_LOOK = 1024, /* through neighbouring calls and actions, which keeps planning linear */
@@ -437,6 +438,29 @@ static bool write_memory_call(struct writer *writer, const struct step *step)
     return true;
 }
 
+/* The CPU stages a large pageable copy, at a pace that depends on what of the program's data is in
+ * its caches. The copy is made from warm memory, and then held to the recorded pace as host gaps
+ * are. Returns whether the step is such a copy. */
+static bool write_staged_copy(struct writer *writer, uint32_t index)
+{
+    const struct graph *graph = writer->graph;
+    const struct step *step = &graph->steps.items[index];
+
+    if (step->wait != WAIT_OWN || graph_first_task(graph, index + 1) != writer->next_task + 1)
+        return false;
+
+    const struct task *task = &graph->tasks.items[writer->next_task];
+    if (!task_crosses_link(task) || task->host_memory != MEMORY_PAGEABLE ||
+        task->flags & TASK_REMOVED ||
+        graph_task_bytes(graph, writer->next_task) <= STAGED_COPY_BYTES)
+        return false;
+    emit_on_stream(writer, ACTION_WAIT_STREAM, task->stream, NONE);
+    write_tasks(writer, index);
+    author_of(writer)->pending_ns = step->issue_ns + task->work_ns + step->return_ns;
+    emit(writer, ACTION_HOLD, NONE, NONE, NONE);
+    return true;
+}
+
 static void write_call(struct writer *writer, uint32_t index)
 {
     const struct step *step = &writer->graph->steps.items[index];
@@ -492,7 +516,7 @@ static void write_step(struct writer *writer, uint32_t index)
     mark_position(writer, index, EDGE_TOGETHER);
     if (step->call == NONE || step->flags & STEP_REMOVED)
         write_tasks(writer, index);
-    else
+    else if (!write_staged_copy(writer, index))
         write_call(writer, index);
     mark_position(writer, index, EDGE_HAND_OFF);
 }

@@ -270,7 +270,7 @@ static void copies_keep_their_size_memory_and_wait(void **state)
     copy("cudaMemcpyAsync", US(210, 900), stream, OP_D2H, MEMORY_PAGEABLE, 7000000, US(215, 890));
     copy("cudaMemcpyAsync", US(910, 914), stream, OP_D2D, MEMORY_DEVICE, 9000001, US(918, 930));
     expect_pass("s1 pinned>device 3000000; s2 device>pinned 5000; wait s2; "
-                "s1 device>pageable 7000000; s1 device>device 9000001; ");
+                "wait s1; s1 device>pageable 7000000; s1 device>device 9000001; ");
 }
 
 static void edits_reach_the_gpu(void **state)
@@ -280,7 +280,7 @@ static void edits_reach_the_gpu(void **state)
     launch(thread, stream, 502, US(512, 612));
     call_with(thread, "cudaStreamSynchronize", US(510, 616), stream, NONE, 0);
     launch(thread, other_stream, 620, US(628, 648));
-    expect_pass("s1 pageable>device 4000000; s1 kernel 100; wait s1; s2 kernel 20; ");
+    expect_pass("wait s1; s1 pageable>device 4000000; s1 kernel 100; wait s1; s2 kernel 20; ");
 
     graph()->tasks.items[0].host_memory = MEMORY_PINNED;
     graph()->steps.items[0].wait = WAIT_NONE;
@@ -289,6 +289,14 @@ static void edits_reach_the_gpu(void **state)
     array_push(&graph()->task_edges, (struct edge){1, 2, EDGE_KEEP_ORDER});
     expect_pass(
         "s3 pinned>device 5000000; s3 kernel 100; s3 records e1; s4 awaits e1; s4 kernel 20; ");
+}
+
+static void a_pageable_copy_keeps_the_recorded_pace(void **state)
+{
+    (void)state;
+    copy("cudaMemcpyAsync", US(0, 30000), stream, OP_H2D, MEMORY_PAGEABLE, 4000000, US(90, 30010));
+    expect_pass("wait s1; s1 pageable>device 4000000; ");
+    assert_true(elapsed_ns > 29000000);
 }
 
 static void a_task_that_goes_first_is_issued_first(void **state)
@@ -457,6 +465,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(copies_keep_their_size_memory_and_wait),
         TEST(edits_reach_the_gpu),
+        TEST(a_pageable_copy_keeps_the_recorded_pace),
         TEST(a_task_that_goes_first_is_issued_first),
         TEST(launches_folded_into_a_graph_are_one_launch),
         TEST(an_event_is_recorded_before_another_thread_awaits_it),
