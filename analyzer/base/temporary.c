@@ -7,8 +7,16 @@
 
 #include "base/memory.h"
 
-/* The analyzer's only mutable global: a signal handler can be given nothing else. */
+/* The analyzer's only mutable globals: a signal handler can be given nothing else. */
 static _Atomic(const char *) paths[256];
+static atomic_bool dying;
+
+/* Keeps other threads from making files, or freeing paths, while one thread removes them. */
+static void halt_if_dying(void)
+{
+    while (dying)
+        pause();
+}
 
 static void replace(const char *old, const char *new)
 {
@@ -23,17 +31,30 @@ static void replace(const char *old, const char *new)
 void temporary_add(const char *path)
 {
     replace(NULL, path);
+    halt_if_dying();
+}
+
+bool temporary_make_folder(char *pattern)
+{
+    temporary_add(pattern);
+    if (mkdtemp(pattern))
+        return true;
+    temporary_forget(pattern);
+    return false;
 }
 
 void temporary_forget(const char *path)
 {
     replace(path, NULL);
+    halt_if_dying();
 }
 
 void temporary_remove_all(void)
 {
-    for (size_t i = COUNT_OF(paths); i-- > 0;) {
-        const char *path = atomic_exchange(&paths[i], NULL);
+    dying = true;
+    /* A later pass gets the folders that an earlier one emptied, and files that were being made. */
+    for (size_t i = 0; i < 3 * COUNT_OF(paths); i++) {
+        const char *path = paths[i % COUNT_OF(paths)];
         if (path && unlink(path) != 0)
             rmdir(path);
     }

@@ -57,10 +57,9 @@ static double traced_launch_ns(void)
     char *folder = text_format("%s/cutline-XXXXXX", parent && *parent ? parent : P_tmpdir);
     double ns = NAN;
 
-    if (mkdtemp(folder)) {
+    if (temporary_make_folder(folder)) {
         char *self = paths_program(), *trace = text_format("%s/launches.sqlite", folder);
 
-        temporary_add(folder);
         temporary_add(trace);
         ns = number_from((const char *[]){self, "record", "-o", trace, "--", self, "calibrate",
                                           "--launch-only", NULL});

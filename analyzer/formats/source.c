@@ -65,13 +65,12 @@ const char *source_scratch_file(struct source *source, const char *name, struct 
         const char *parent = getenv("TMPDIR");
         parent = parent && *parent ? parent : "/tmp";
         char *folder = text_format("%s/cutline-XXXXXX", parent);
-        if (!mkdtemp(folder)) {
+        if (!temporary_make_folder(folder)) {
             error_format(err, "cannot unpack it into %s: %s; set TMPDIR", parent, strerror(errno));
             free(folder);
             return NULL;
         }
         source->scratch = folder;
-        temporary_add(folder);
     }
     char **slot = source->scratch_files;
     while (*slot)
