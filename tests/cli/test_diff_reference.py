@@ -23,7 +23,18 @@ def public_diff(cutline, traces, before, after, *options):
 
 @pytest.mark.parametrize(
     "program",
-    "pageable contexts syncloop nullstream freeloop tiny bounce texture convoy train".split(),
+    [
+        "pageable",
+        "contexts",
+        "syncloop",
+        "nullstream",
+        "freeloop",
+        "tiny",
+        "bounce",
+        "texture",
+        "convoy",
+        "train",
+    ],
 )
 def test_fix_is_faster_and_undoing_it_fails_the_gate(cutline, traces, program):
     with open(traces / "h100/expected.tsv") as file:

@@ -44,7 +44,9 @@ def test_tutorial_shows_what_its_commands_print():
     assert page.read_text() == real, f"refresh it: cmake --build {BUILD} --target update-docs"
 
 
-@pytest.mark.parametrize(("base", "changed", "status"), [("faulty", "tuned", 0), ("tuned", "faulty", 3)])
+@pytest.mark.parametrize(
+    ("base", "changed", "status"), [("faulty", "tuned", 0), ("tuned", "faulty", 3)]
+)
 def test_ci_gate(cutline, tmp_path, base, changed, status):
     """In place of recording a "program", which is a capture, a wrapper copies it."""
     wrapper = tmp_path / "cutline"
