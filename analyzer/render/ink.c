@@ -8,6 +8,7 @@
 const struct ink_style inks[INK_COUNT] = {
     [INK_OUTSIDE] = {"outside", "outside the window", 0xefede8, '/', SHAPE_BOX},
     [INK_HALO] = {"halo", "where a finding applies", 0xfad3c6, 0, SHAPE_BOX},
+    [INK_HAND_OVER] = {"hand_over", NULL, 0xaab1bb, 0, SHAPE_LINE},
     [INK_IDLE] = {"idle", "idle", 0xe3e6ea, '.', SHAPE_BOX},
     [INK_RANGE] = {"range", NULL, 0xdfe8f3, '-', SHAPE_BOX},
     [INK_HOST_CODE] = {"host_code", "the program's own code", 0xeee6d3, 'h', SHAPE_BOX},
@@ -50,7 +51,6 @@ const struct ink_style inks[INK_COUNT] = {
     [INK_END] = {"end_of_run", NULL, 0x3b424c, '|', SHAPE_DASHES},
     [INK_LIMIT] = {"limit", NULL, 0x3b424c, '-', SHAPE_DASHES},
     [INK_FINDING] = {"finding", "finding", 0xd55e00, '!', SHAPE_BOX},
-    [INK_HAND_OVER] = {"hand_over", NULL, 0xaab1bb, 0, SHAPE_LINE},
     [INK_BAND] = {"band", NULL, 0xf3f5f7, 0, SHAPE_BOX},
     [INK_PATH] = {"path", "critical path", 0x1b1f24, '_', SHAPE_LINE},
 };

@@ -6,7 +6,8 @@
 
 enum ink {
     INK_OUTSIDE,
-    INK_HALO, /* behind what a finding is about */
+    INK_HALO,      /* behind what a finding is about */
+    INK_HAND_OVER, /* where the critical path changes rows */
     INK_IDLE,
     INK_RANGE,
     INK_HOST_CODE,
@@ -42,8 +43,7 @@ enum ink {
     INK_END,
     INK_LIMIT,
     INK_FINDING,
-    INK_HAND_OVER, /* where the critical path changes rows */
-    INK_BAND,      /* behind a heading, whose text it keeps clear of lines */
+    INK_BAND, /* behind a heading, whose text it keeps clear of lines */
     INK_PATH,
     INK_COUNT,
 };

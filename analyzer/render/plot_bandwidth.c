@@ -186,6 +186,10 @@ static void draw_legend(struct figure *figure, const struct subject *subject,
         count++;
     }
     figure_legend(figure, entries, count);
+    if (stack->limit.rate > 0 && stack->peak > 1.1 * stack->limit.rate)
+        figure_note(
+            figure,
+            "Each copy is drawn at its mean rate, so overlapping ones can seem to pass the limit.");
     while (count)
         free(texts[--count]);
 }

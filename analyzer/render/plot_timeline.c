@@ -48,13 +48,17 @@ static void choose_findings(struct sheet *sheet, const struct finding *focus)
 static void list_findings(struct figure *figure, const struct subject *subject)
 {
     const struct diagnosis *diagnosis = subject->diagnosis;
+    static const char *const elsewhere[PHASE_COUNT] = {
+        [PHASE_STARTUP] = "; during start-up, which plot --all shows",
+        [PHASE_WORK] = "; outside this view",
+        [PHASE_TEARDOWN] = "; during tear-down, which plot --all shows"};
     size_t count = diagnosis->findings.count;
     for (size_t i = 0; i < count && i < MAX_FINDINGS; i++) {
         const struct finding *finding = &diagnosis->findings.items[i];
         bool in_view = has_mark_in_view(subject, finding);
         char *price = document_price_text(finding);
         figure_paragraph(figure, in_view ? TYPE_FINDING : TYPE_NOTE, "%zu. %s; %s%s", i + 1,
-                         finding->title, price, in_view ? "" : "; outside this view");
+                         finding->title, price, in_view ? "" : elsewhere[finding->phase]);
         free(price);
     }
     if (count > MAX_FINDINGS)

@@ -4,8 +4,10 @@ import html
 import json
 import random
 import re
+import sqlite3
 import string
 import subprocess
+from contextlib import closing
 from xml.etree import ElementTree
 
 import pytest
@@ -155,6 +157,21 @@ def test_a_predicted_trace_says_so(cutline, plot, trace, tmp_path):
     cutline("replay", trace, "--scale-kernels", "0.5", "-o", predicted)
     warnings = [label for label in labels(plot(trace, predicted)) if "Predicted" in label]
     assert warnings == ["Predicted: what-if.sqlite is simulated, not measured"]
+
+
+def test_a_synthetic_trace_says_so(cutline, plot, trace, tmp_path):
+    stored = tmp_path / "made-up.sqlite"
+    cutline("import", trace, "-o", stored)
+    with closing(sqlite3.connect(stored)) as database, database:
+        database.execute("UPDATE _run SET origin = 2")
+    assert any(label.startswith("Synthetic") for label in labels(plot(stored)))
+
+
+def test_a_view_with_next_to_nothing_in_it(plot, trace, tmp_path):
+    instant = Scene()
+    instant.op("kernel", "blink", 0, 100, 0)
+    assert "stream 7" in labels(plot(instant.save(tmp_path / "instant.json"), "--kind", "all"))
+    assert "stream 20" in labels(plot(trace, "--kind", "all", "--from", "1ms", "--to", "1000001ns"))
 
 
 def test_the_script_redraws_the_picture(plot, trace, tmp_path):
