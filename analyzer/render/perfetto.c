@@ -96,8 +96,7 @@ static void put_marker(struct export *export, char *text, int64_t at_ns)
 static void put_notes(struct export *export)
 {
     const struct catalog *catalog = export->catalog;
-    const span_set *window = &export->timeline->window;
-    int64_t start_ns = window->count ? window->items[0].start_ns : 0;
+    int64_t start_ns = export->timeline->window.items[0].start_ns;
     if (catalog->origin != ORIGIN_RECORDED)
         put_marker(export,
                    text_format("%s trace, not a recording",

@@ -20,8 +20,7 @@ const struct plot_kind *plot_kind(size_t index)
 struct span plot_whole_view(const struct timeline *timeline)
 {
     const span_set *window = &timeline->window;
-    if (!window->count)
-        return (struct span){0, 1};
+
     return (struct span){window->items[0].start_ns, array_last(window)->end_ns};
 }
 

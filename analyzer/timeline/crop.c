@@ -181,7 +181,9 @@ bool timeline_crop(struct timeline *timeline, const struct selection *selection,
                    struct error *err)
 {
     timeline->selection = *selection;
-    spans_append(&timeline->window, selection->from_ns, min_ns(selection->to_ns, length_ns));
+    /* Even a trace of one instant gets a window, so that no later stage meets an empty one. */
+    spans_append(&timeline->window, selection->from_ns,
+                 min_ns(selection->to_ns, max_ns(length_ns, 1)));
     if (selection->range && !select_range(timeline, err))
         return false;
     if (selection->gpu_id >= 0 && !select_gpu(timeline, err))
