@@ -129,7 +129,7 @@ static void add_verdict(struct outcome *outcome, const struct what_if *what_if)
         "The traced run took %s. Replayed with no change it takes %s, which is %s off, and "
         "%s without tracing's cost.",
         text_duration(traced_ns).text, text_duration(forecaster->replayed_ns).text, error.text,
-        text_duration(forecaster->untraced_ns[OUTLOOK_LIKELY]).text);
+        text_duration(forecast_untraced_ns(forecaster)).text);
     free(changes);
 }
 
@@ -174,7 +174,7 @@ static void write_json(const struct outcome *outcome, FILE *file)
     json_integer(json, "traced_ns", outcome->timeline->wall_ns);
     json_integer(json, "replayed_ns", forecaster->replayed_ns);
     json_bool(json, "trusted", trusted);
-    json_integer_if(json, "untraced_ns", trusted, forecaster->untraced_ns[OUTLOOK_LIKELY]);
+    json_integer_if(json, "untraced_ns", trusted, forecast_untraced_ns(forecaster));
     json_integer_if(json, "predicted_ns", trusted, outcome->predicted.likely_ns);
     json_integer_if(json, "predicted_low_ns", trusted, outcome->predicted.low_ns);
     json_integer_if(json, "predicted_high_ns", trusted, outcome->predicted.high_ns);
@@ -202,7 +202,7 @@ static bool replay(const struct arguments *arguments, const struct timeline *tim
                    struct what_if *what_if, struct store *store, struct error *err)
 {
     struct triage *triage = triage_new(timeline);
-    struct change change = {apply_what_if, what_if};
+    struct change change = {.apply = apply_what_if, .context = what_if};
     struct outcome outcome = {.timeline = timeline, .triage = triage};
     struct document warnings = {0};
     choose_fixes(arguments, triage, &what_if->fixes, &warnings);

@@ -1,7 +1,7 @@
 #include "measure/host_time.h"
 
-#include "measure/clock.h"
 #include "replay/model.h"
+#include "timeline/span_clock.h"
 
 /* How far back the operation that another one waited for is looked for. */
 enum {

@@ -2,8 +2,8 @@
 
 #include <math.h>
 
-#include "measure/clock.h"
 #include "timeline/collective.h"
+#include "timeline/span_clock.h"
 
 enum activity {
     ACTIVITY_COMPUTE,

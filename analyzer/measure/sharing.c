@@ -4,9 +4,9 @@
 
 #include "base/map.h"
 #include "measure/bandwidth.h"
-#include "measure/clock.h"
 #include "measure/crowd.h"
 #include "replay/model.h"
+#include "timeline/span_clock.h"
 
 /* A lane that waits for each copy leaves short pauses; only a longer one ends a stretch. */
 #define STRETCH_PAUSE_NS 5000000

@@ -4,25 +4,37 @@
 
 #include "replay/graph.h"
 
-/* Set in a task's need if the other task only has to start. */
+enum agenda_mark {
+    MARK_NEEDS = 1 << 0,   /* a step or task with entries in the needs */
+    MARK_ISSUES = 1 << 1,  /* a step with tasks */
+    MARK_FOLLOWS = 1 << 2, /* a step with hand-offs */
+    MARK_SIGNALS = 1 << 3, /* a step that a hand-off comes from */
+};
+
+/* Step or task `of` needs `task` to have ended; or only to have started, with NEEDS_START set. */
+struct need {
+    uint32_t of, task;
+};
+
 #define NEEDS_START (1u << 31)
 
-enum step_mark {
-    MARK_WAITS = 1 << 0,   /* it has entries in step_needs */
-    MARK_FOLLOWS = 1 << 1, /* it has hand-offs */
-    MARK_SIGNALS = 1 << 2, /* a hand-off comes from it */
-};
+typedef ARRAY(struct need) need_list;
 
 struct agenda {
-    uint32_t *first_step, *next_step; /* by thread, and by step */
+    uint32_t *first_step, *next_step; /* by thread, and by step; see agenda_next() */
     uint32_t *first_task, *next_task; /* by stream, and by task */
-    uint32_t *tasks_from;             /* by step: its first task */
-    uint8_t *marks;                   /* by step: enum step_mark */
-    edge_list step_needs;             /* from a task to a step */
-    /* What task i needs beyond stream order is needs[needs_from[i]] up to needs_from[i + 1]. */
-    uint32_t *needs_from;
-    ARRAY(uint32_t) needs;
+    uint8_t *step_marks, *task_marks; /* enum agenda_mark */
+    need_list step_needs, task_needs; /* by `of`; stream order is left out */
 };
+
+/* A link to the very next item is stored as 0, so one thread's or stream's list costs no memory. */
+static inline uint32_t agenda_next(const uint32_t *links, uint32_t at)
+{
+    return links[at] ? links[at] : at + 1;
+}
+
+/* The first entry of that step or task. */
+size_t needs_find(const need_list *needs, uint32_t of);
 
 void agenda_make(const struct graph *graph, struct agenda *agenda);
 void agenda_free(struct agenda *agenda);

@@ -136,14 +136,11 @@ void edit_shorten_step(struct editor *editor, uint32_t index, double by_ns)
     struct step *step = edit_step(editor, index);
     if (!step)
         return;
-    bool issue_first = step->issue_ns > step->return_ns;
-    float *parts[] = {issue_first ? &step->issue_ns : &step->return_ns,
-                      issue_first ? &step->return_ns : &step->issue_ns};
-    for (size_t i = 0; i < COUNT_OF(parts); i++) {
-        double taken_ns = fmax(0, fmin(by_ns, *parts[i]));
-        *parts[i] -= (float)taken_ns;
-        by_ns -= taken_ns;
-    }
+    /* The larger part first, since that is where an overhead was. */
+    double from_return_ns = step->issue_ns > step->return_ns ? by_ns - step->issue_ns : by_ns;
+    from_return_ns = fmax(0, fmin(from_return_ns, step->return_ns));
+    step->return_ns -= (float)from_return_ns;
+    step->issue_ns = (float)fmax(0, step->issue_ns - (by_ns - from_return_ns));
 }
 
 void edit_shorten_gap(struct editor *editor, uint32_t index, double by_ns)

@@ -1,14 +1,16 @@
 #include "replay/forecast.h"
 
 #include <math.h>
+#include <pthread.h>
 
+#include "base/map.h"
 #include "base/search.h"
 #include "replay/simulate.h"
 
 enum {
-    BLOCK_STEPS = 8192,
+    BLOCK_STEPS = 4096,
     SAMPLED_BLOCKS = 8,
-    MAX_WHOLE_STEPS = 100000
+    MAX_WHOLE_STEPS = 60000
 };
 
 /* What the model leaves out, as a share of the time that an edit changed: a fix tends to bring
@@ -19,6 +21,12 @@ enum {
 #define RUN_TO_RUN 0.03
 /* Even where nearly everything goes, this share of it may have been misjudged. */
 #define MISJUDGED 0.004
+
+struct forecast_memo {
+    pthread_mutex_t lock;
+    struct map *index; /* by part and outlook, from a change's identity */
+    ARRAY(int64_t) times_ns;
+};
 
 static int64_t block_ns(const struct model *model, uint32_t first, uint32_t end)
 {
@@ -83,37 +91,76 @@ static void open_edited(struct editor *editor, const struct model *model, struct
     editor_finish(editor);
 }
 
+/* With no change, as traced. */
+static int64_t simulate_part(const struct forecaster *forecaster, const struct change *change,
+                             enum outlook outlook, struct forecast_part part)
+{
+    struct editor editor;
+    if (change)
+        open_edited(&editor, forecaster->model, *change, outlook, part);
+    else
+        editor_open(&editor, forecaster->model, outlook, part.first, part.end);
+    int64_t time_ns = simulate(&editor.graph, &editor.machine, NULL);
+    editor_close(&editor);
+    return time_ns;
+}
+
+/* Pricing asks for many sets of fixes, most of which differ only outside any one part. */
+static int64_t recall_part(const struct forecaster *forecaster, const struct change *change,
+                           enum outlook outlook, size_t index)
+{
+    struct forecast_part part = forecaster->parts.items[index];
+    if (!change || (change->apply && !change->identify))
+        return simulate_part(forecaster, change, outlook, part);
+    struct forecast_memo *memo = forecaster->memo;
+    struct map *known = &memo->index[index * OUTLOOK_COUNT + outlook];
+    uint64_t identity = change->apply ? change->identify(change->context, part.first, part.end) : 0;
+    pthread_mutex_lock(&memo->lock);
+    uint32_t at = map_get(known, identity);
+    int64_t time_ns = at == NONE ? 0 : memo->times_ns.items[at];
+    pthread_mutex_unlock(&memo->lock);
+    if (at != NONE)
+        return time_ns;
+    time_ns = simulate_part(forecaster, change, outlook, part);
+    pthread_mutex_lock(&memo->lock);
+    map_put(known, identity, (uint32_t)memo->times_ns.count);
+    array_push(&memo->times_ns, time_ns);
+    pthread_mutex_unlock(&memo->lock);
+    return time_ns;
+}
+
 static int64_t simulate_parts(const struct forecaster *forecaster, const struct change *change,
                               enum outlook outlook)
 {
     double total_ns = 0;
-    array_each (part, &forecaster->parts) {
-        struct editor editor;
-        if (change)
-            open_edited(&editor, forecaster->model, *change, outlook, *part);
-        else
-            editor_open(&editor, forecaster->model, outlook, part->first, part->end);
-        total_ns += part->weight * (double)simulate(&editor.graph, &editor.machine, NULL);
-        editor_close(&editor);
-    }
+    for (size_t i = 0; i < forecaster->parts.count; i++)
+        total_ns +=
+            forecaster->parts.items[i].weight * (double)recall_part(forecaster, change, outlook, i);
     return llround(total_ns);
 }
 
 void forecaster_open(struct forecaster *forecaster, const struct model *model)
 {
-    *forecaster = (struct forecaster){.model = model};
+    *forecaster =
+        (struct forecaster){.model = model, .memo = memory_zeroed(1, sizeof *forecaster->memo)};
     forecaster->replayed_ns = simulate(&model->graph, &model->machine, NULL);
     choose_parts(forecaster);
+    pthread_mutex_init(&forecaster->memo->lock, NULL);
+    forecaster->memo->index =
+        memory_zeroed(forecaster->parts.count * OUTLOOK_COUNT, sizeof(struct map));
     if (model->graph.steps.count > MAX_WHOLE_STEPS)
         forecaster->offset_ns =
             forecaster->replayed_ns - simulate_parts(forecaster, NULL, OUTLOOK_LIKELY);
-    for (enum outlook outlook = 0; outlook < OUTLOOK_COUNT; outlook++)
-        forecaster->untraced_ns[outlook] =
-            forecaster->offset_ns + simulate_parts(forecaster, &(struct change){0}, outlook);
 }
 
 void forecaster_close(struct forecaster *forecaster)
 {
+    for (size_t i = 0; i < forecaster->parts.count * OUTLOOK_COUNT; i++)
+        map_free(&forecaster->memo->index[i]);
+    pthread_mutex_destroy(&forecaster->memo->lock);
+    free(forecaster->memo->index);
+    array_free(&forecaster->memo->times_ns);
+    free(forecaster->memo);
     array_free(&forecaster->parts);
 }
 
@@ -126,8 +173,6 @@ bool forecaster_is_trusted(const struct forecaster *forecaster)
 int64_t forecast_time(const struct forecaster *forecaster, struct change change,
                       enum outlook outlook)
 {
-    if (!change.apply)
-        return forecaster->untraced_ns[outlook];
     return max_ns(0, forecaster->offset_ns + simulate_parts(forecaster, &change, outlook));
 }
 
@@ -175,7 +220,7 @@ struct prediction forecast_range(const struct forecaster *forecaster, struct cha
     int64_t after_ns[OUTLOOK_COUNT];
     for (enum outlook outlook = 0; outlook < OUTLOOK_COUNT; outlook++)
         after_ns[outlook] = forecast_time(forecaster, change, outlook);
-    int64_t before_ns = forecaster->untraced_ns[OUTLOOK_LIKELY], left_ns = after_ns[OUTLOOK_LIKELY];
+    int64_t before_ns = forecast_untraced_ns(forecaster), left_ns = after_ns[OUTLOOK_LIKELY];
     return widen(span_of(after_ns), margin_ns(MARGIN_FASTER, before_ns, left_ns),
                  margin_ns(MARGIN_SLOWER, before_ns, left_ns));
 }

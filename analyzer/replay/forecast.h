@@ -9,6 +9,8 @@
 struct change {
     void (*apply)(struct editor *editor, const void *context);
     const void *context;
+    /* Optional: equal numbers promise equal edits to steps [first, end), and 0 promises none. */
+    uint64_t (*identify)(const void *context, uint32_t first, uint32_t end);
 };
 
 struct forecast_part {
@@ -16,12 +18,14 @@ struct forecast_part {
     double weight;       /* how many times its own length of the run it stands for */
 };
 
+struct forecast_memo;
+
 struct forecaster {
     const struct model *model;
     ARRAY(struct forecast_part) parts;
-    int64_t replayed_ns; /* the whole run with no edit, tracing's cost included */
-    int64_t offset_ns;   /* what sampling misses of that */
-    int64_t untraced_ns[OUTLOOK_COUNT];
+    struct forecast_memo *memo; /* of the parts that were simulated */
+    int64_t replayed_ns;        /* the whole run with no edit, tracing's cost included */
+    int64_t offset_ns;          /* what sampling misses of that */
 };
 
 struct prediction {
@@ -39,6 +43,11 @@ bool forecaster_is_trusted(const struct forecaster *forecaster);
 /* The time of an untraced run with the change. */
 int64_t forecast_time(const struct forecaster *forecaster, struct change change,
                       enum outlook outlook);
+
+static inline int64_t forecast_untraced_ns(const struct forecaster *forecaster)
+{
+    return forecast_time(forecaster, (struct change){0}, OUTLOOK_LIKELY);
+}
 
 /* What `change` saves beyond `base`, which it includes; base.apply may be NULL. */
 struct prediction forecast_saving(const struct forecaster *forecaster, struct change base,

@@ -29,8 +29,9 @@ enum step_flag {
     STEP_FREED = 1 << 7,        /* by an edit, of its hand-offs */
 };
 
-/* One outermost API call. Durations are floats to keep large runs small; their error is 1e-7. */
-struct step {
+/* One outermost API call. Durations are floats to keep large runs small, as does packing; their
+ * error is 1e-7. */
+struct __attribute__((packed)) step {
     uint32_t call;   /* in the timeline; it names the thread */
     uint32_t target; /* see enum wait_kind */
     float gap_ns;    /* host time before it: since the thread's last step, or its last hand-off */

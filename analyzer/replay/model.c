@@ -7,11 +7,7 @@ struct model *model_new(const struct timeline *timeline)
 {
     struct model *model = memory_zeroed(1, sizeof *model);
     model->timeline = model->graph.timeline = timeline;
-    int64_t total_ns = 0;
-    array_each (span, &timeline->window) {
-        array_push(&model->window_before_ns, total_ns);
-        total_ns += span->end_ns - span->start_ns;
-    }
+    model->window_clock = span_clock_new(&timeline->window);
     links_measure(timeline, &model->links);
     machine_set_links(&model->machine, &model->graph, &model->links, OUTLOOK_LIKELY);
     rebuild_index(model);
@@ -43,19 +39,9 @@ void model_free(struct model *model)
     array_free(&model->blockers);
     array_free(&model->last_members);
     array_free(&model->overheads);
-    array_free(&model->window_before_ns);
+    span_clock_free(&model->window_clock);
     array_free(&model->long_ops);
     free(model);
-}
-
-int64_t model_window_time(const struct model *model, int64_t at_ns)
-{
-    const span_set *window = &model->timeline->window;
-    size_t at;
-    SEARCH_FIRST(at, window->count, window->items[at].end_ns < at_ns);
-    if (at == window->count)
-        return model->timeline->wall_ns;
-    return model->window_before_ns.items[at] + max_ns(0, at_ns - window->items[at].start_ns);
 }
 
 int64_t model_ready_ns(const struct model *model, uint32_t op)

@@ -5,6 +5,7 @@
 
 #include "replay/machine.h"
 #include "replay/wiring.h"
+#include "timeline/span_clock.h"
 
 /* The parts of one step that were not ordinary cost. */
 struct overhead {
@@ -32,8 +33,8 @@ struct model {
     float call_tracing_ns;            /* what tracing adds to each call that issues work */
     float copy_tracing_ns;            /* and to the GPU's pause before each copy */
 
-    ARRAY(int64_t) window_before_ns; /* by span of the window: the total of those before */
-    ARRAY(uint32_t) long_ops;        /* by end */
+    struct span_clock window_clock;
+    ARRAY(uint32_t) long_ops; /* by end */
 };
 
 /* Borrows the timeline until model_free(). */
@@ -104,15 +105,15 @@ size_t model_find_overhead(const struct model *model, uint32_t step);
 struct overhead model_overhead(const struct model *model, uint32_t step);
 
 /* How much of the window lies before a recorded time. The graph's durations are in this time. */
-int64_t model_window_time(const struct model *model, int64_t at_ns);
+static inline int64_t model_window_time(const struct model *model, int64_t at_ns)
+{
+    return span_clock_read(&model->window_clock, at_ns);
+}
 
 /* The part of [start_ns, end_ns) that lies in the window. */
 static inline int64_t model_length_ns(const struct model *model, int64_t start_ns, int64_t end_ns)
 {
-    const struct span *first = model->timeline->window.items;
-    if (start_ns >= first->start_ns && end_ns <= first->end_ns)
-        return max_ns(0, end_ns - start_ns);
-    return max_ns(0, model_window_time(model, end_ns) - model_window_time(model, start_ns));
+    return span_clock_between(&model->window_clock, start_ns, end_ns);
 }
 
 #endif

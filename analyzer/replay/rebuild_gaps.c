@@ -8,6 +8,10 @@ enum {
     HAND_OFF_NS = 2000000,
     LONG_SET_UP_NS = 1000000,
     MAX_JOINED = 64,
+    /* In a large pool some thread has always just gone quiet. Past this many hand-offs, a gap is
+     * tied only to the last of them. */
+    JOINS_ALLOWED = 4096,
+    STEPS_PER_JOIN = 16,
 };
 
 struct gaps {
@@ -79,6 +83,8 @@ static int64_t add_hand_offs(struct gaps *gaps, uint32_t step, int64_t since_ns,
             continue;
         array_push(&model->graph.hand_offs, (struct edge){other, step, EDGE_HAND_OFF});
         from_ns = max_ns(from_ns, end_ns);
+        if (model->graph.hand_offs.count > JOINS_ALLOWED + step / STEPS_PER_JOIN)
+            break;
     }
     return from_ns;
 }

@@ -55,6 +55,7 @@ struct simulation {
     struct map signal_of;    /* by step */
     ARRAY(struct signal) signals;
     struct collective *collectives;
+    uint32_t next_issued; /* task */
     int64_t end_ns;
 };
 
@@ -134,25 +135,37 @@ static int64_t released_at(const struct simulation *sim, uint32_t need, uint32_t
            latency(sim, latency_class_of(&sim->graph->tasks.items[need]), task);
 }
 
+/* Gives the actor's entries among the needs once all are met, and else puts it to sleep. */
+static bool needs_are_met(struct simulation *sim, struct actor *actor, const need_list *needs,
+                          size_t *from, size_t *to)
+{
+    *from = needs_find(needs, actor->at);
+    for (*to = *from + actor->needs_met; *to < needs->count && needs->items[*to].of == actor->at;
+         ++*to, actor->needs_met++) {
+        uint32_t need = needs->items[*to].task;
+        if (sim->state[need & ~NEEDS_START] < (need & NEEDS_START ? STARTED : ENDED))
+            return sleep_on(sim, &sim->sleepers[need & ~NEEDS_START], actor);
+    }
+    actor->needs_met = 0;
+    return true;
+}
+
 static bool task_is_ready(struct simulation *sim, struct actor *stream, int64_t *ready_ns)
 {
     uint32_t task = stream->at;
+    const need_list *needs = &sim->agenda.task_needs;
+    size_t from = 0, to = 0;
     if (stream->previous != NONE && sim->state[stream->previous] != ENDED)
         return sleep_on(sim, &sim->sleepers[stream->previous], stream);
     if (sim->state[task] == UNISSUED)
         return sleep_on(sim, &sim->sleepers[task], stream);
-    uint32_t from = sim->agenda.needs_from[task], to = sim->agenda.needs_from[task + 1];
-    for (; from + stream->needs_met < to; stream->needs_met++) {
-        uint32_t need = sim->agenda.needs.items[from + stream->needs_met];
-        if (sim->state[need & ~NEEDS_START] < (need & NEEDS_START ? STARTED : ENDED))
-            return sleep_on(sim, &sim->sleepers[need & ~NEEDS_START], stream);
-    }
-    stream->needs_met = 0;
+    if (sim->agenda.task_marks[task] && !needs_are_met(sim, stream, needs, &from, &to))
+        return false;
     *ready_ns = sim->time_ns[task] + latency(sim, LATENCY_ISSUE, task);
     if (stream->previous != NONE)
         *ready_ns = max_ns(*ready_ns, released_at(sim, stream->previous, task));
-    for (uint32_t i = from; i < to; i++)
-        *ready_ns = max_ns(*ready_ns, released_at(sim, sim->agenda.needs.items[i], task));
+    for (size_t i = from; i < to; i++)
+        *ready_ns = max_ns(*ready_ns, released_at(sim, needs->items[i].task, task));
     return true;
 }
 
@@ -161,7 +174,7 @@ static void run_stream(struct simulation *sim, struct actor *stream)
     for (int64_t ready_ns; stream->at != NONE && task_is_ready(sim, stream, &ready_ns);) {
         uint32_t index = stream->previous = stream->at;
         const struct task *task = &sim->graph->tasks.items[index];
-        stream->at = sim->agenda.next_task[index];
+        stream->at = agenda_next(sim->agenda.next_task, index);
         if (machine_engine(sim->machine, sim->graph, index) != NONE) {
             sim->state[index] = READY;
             engines_submit(sim->engines, index, ready_ns);
@@ -177,9 +190,17 @@ static void run_stream(struct simulation *sim, struct actor *stream)
     }
 }
 
+/* A step's tasks mostly come right after those that were issued last. */
 static void issue_tasks(struct simulation *sim, uint32_t step, int64_t at_ns)
 {
-    for (uint32_t i = sim->agenda.tasks_from[step]; i < sim->agenda.tasks_from[step + 1]; i++) {
+    const struct task *tasks = sim->graph->tasks.items;
+    size_t count = sim->graph->tasks.count;
+    if (!(sim->agenda.step_marks[step] & MARK_ISSUES))
+        return;
+    if (sim->next_issued == count || tasks[sim->next_issued].step != step)
+        sim->next_issued = graph_first_task(sim->graph, step);
+    for (; sim->next_issued < count && tasks[sim->next_issued].step == step; sim->next_issued++) {
+        uint32_t i = sim->next_issued;
         sim->state[i] = ISSUED;
         sim->time_ns[i] = at_ns;
         wake_all(sim, &sim->sleepers[i]);
@@ -211,7 +232,7 @@ static void note_step_time(struct simulation *sim, uint32_t step, int64_t at_ns,
     if (sim->schedule)
         *(ended ? &sim->schedule->steps[step].end_ns : &sim->schedule->steps[step].start_ns) =
             at_ns;
-    if (!(sim->agenda.marks[step] & MARK_SIGNALS))
+    if (!(sim->agenda.step_marks[step] & MARK_SIGNALS))
         return;
     struct signal *signal = signal_of(sim, step);
     *(ended ? &signal->span.end_ns : &signal->span.start_ns) = at_ns;
@@ -222,7 +243,7 @@ static void note_step_time(struct simulation *sim, uint32_t step, int64_t at_ns,
 static bool begin_step(struct simulation *sim, struct actor *thread)
 {
     const struct step *step = &sim->graph->steps.items[thread->at];
-    if (sim->agenda.marks[thread->at] & MARK_FOLLOWS && !follow_other_threads(sim, thread))
+    if (sim->agenda.step_marks[thread->at] & MARK_FOLLOWS && !follow_other_threads(sim, thread))
         return false;
     thread->now_ns += (int64_t)step->gap_ns;
     note_step_time(sim, thread->at, thread->now_ns, false);
@@ -233,25 +254,17 @@ static bool begin_step(struct simulation *sim, struct actor *thread)
     return true;
 }
 
-static bool wait_for_tasks(struct simulation *sim, struct actor *thread, int64_t *until_ns)
-{
-    const edge_list *needs = &sim->agenda.step_needs;
-    size_t from = edges_find(needs, thread->at), to = from + thread->needs_met;
-    for (; to < needs->count && needs->items[to].to == thread->at; to++, thread->needs_met++)
-        if (sim->state[needs->items[to].from] != ENDED)
-            return sleep_on(sim, &sim->sleepers[needs->items[to].from], thread);
-    thread->needs_met = 0;
-    for (size_t i = from; i < to; i++)
-        *until_ns = max_ns(*until_ns, sim->time_ns[needs->items[i].from]);
-    return true;
-}
-
 static bool end_step(struct simulation *sim, struct actor *thread)
 {
     const struct step *step = &sim->graph->steps.items[thread->at];
-    int64_t until_ns = thread->now_ns;
-    if (sim->agenda.marks[thread->at] & MARK_WAITS && !wait_for_tasks(sim, thread, &until_ns))
+    const need_list *needs = &sim->agenda.step_needs;
+    size_t from = 0, to = 0;
+    if (sim->agenda.step_marks[thread->at] & MARK_NEEDS &&
+        !needs_are_met(sim, thread, needs, &from, &to))
         return false;
+    int64_t until_ns = thread->now_ns;
+    for (size_t i = from; i < to; i++)
+        until_ns = max_ns(until_ns, sim->time_ns[needs->items[i].task]);
     if (!(step->flags & STEP_REMOVED))
         thread->now_ns = max_ns(thread->now_ns, until_ns + (int64_t)step->return_ns);
     if (step->wait == WAIT_TASK)
@@ -266,7 +279,7 @@ static void run_thread(struct simulation *sim, struct actor *thread)
 {
     while (thread->at != NONE && (thread->begun || begin_step(sim, thread)) &&
            end_step(sim, thread))
-        thread->at = sim->agenda.next_step[thread->at];
+        thread->at = agenda_next(sim->agenda.next_step, thread->at);
 }
 
 static void run_until_stuck(struct simulation *sim)
@@ -310,6 +323,8 @@ static void set_up_actors(struct simulation *sim)
         array_push(&sim->awake, i);
     }
     array_each (edge, &graph->hand_offs) {
+        if (map_get(&sim->signal_of, edge->from) != NONE)
+            continue;
         map_put(&sim->signal_of, edge->from, (uint32_t)sim->signals.count);
         array_push(&sim->signals, (struct signal){.sleepers = NONE});
     }

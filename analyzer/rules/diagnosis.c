@@ -99,21 +99,40 @@ static int compare_findings(const void *left, const void *right, void *context)
     return rank_of(a) != rank_of(b) ? COMPARE(rank_of(b), rank_of(a)) : strcmp(a->cause, b->cause);
 }
 
+static size_t nth_fix(fix_set set, size_t n)
+{
+    for (; n > 0; n--)
+        set &= set - 1;
+    return (size_t)__builtin_ctzll(set);
+}
+
+/* The first job prices all fixes together, and each of the others makes one finding. */
+static void fill_finding(void *context, size_t worker, size_t index)
+{
+    (void)worker;
+    struct diagnosis *diagnosis = context;
+    const struct triage *triage = diagnosis->triage;
+    if (index > 0)
+        diagnosis->findings.items[index - 1] =
+            make_finding(triage, nth_fix(triage->findings, index - 1), diagnosis->trusted);
+    else if (diagnosis->trusted && diagnosis->findings.count > 1)
+        diagnosis->all_fixes = saving_of(triage, 0, triage->findings);
+}
+
 static void add_findings(struct diagnosis *diagnosis)
 {
     struct triage *triage = diagnosis->triage;
     triage_choose(triage);
-    for (size_t i = 0; i < triage->candidates.count; i++)
-        if (triage->findings & fix_bit(i))
-            array_push(&diagnosis->findings, make_finding(triage, i, diagnosis->trusted));
+    size_t count = (size_t)__builtin_popcountll(triage->findings);
+    array_reserve(&diagnosis->findings, count);
+    diagnosis->findings.count = count;
+    parallel_each(count + 1, diagnosis, fill_finding);
     struct selection selection = triage->model->timeline->selection;
     if (diagnosis->findings.count)
         qsort_r(diagnosis->findings.items, diagnosis->findings.count, sizeof(struct finding),
                 compare_findings, &selection);
     if (diagnosis->findings.count == 1)
         diagnosis->all_fixes = diagnosis->findings.items[0].saving;
-    else if (diagnosis->findings.count && diagnosis->trusted)
-        diagnosis->all_fixes = saving_of(triage, 0, triage->findings);
 }
 
 static void find_bound(struct diagnosis *diagnosis)

@@ -21,9 +21,15 @@ static bool is_explicit_wait(const struct model *model, uint32_t step)
 static void drop_waits_between_passes(const struct model *model, instance_list *found)
 {
     size_t blocking = 0, kept = 0;
-    array_each (instance, found)
-        blocking += instance->span.end_ns - instance->span.start_ns > MIN_WAIT_NS ||
-                    model_call(model, instance->step)->kind == CALL_QUERY;
+    uint32_t held = NONE;
+    array_each (instance, found) {
+        bool waited = instance->span.end_ns - instance->span.start_ns > MIN_WAIT_NS ||
+                      model_call(model, instance->step)->kind == CALL_QUERY;
+        if (waited && instance->other != held && step_is_work(model, instance->step)) {
+            held = instance->other;
+            blocking++;
+        }
+    }
     if (blocking >= HABIT)
         return;
     uint32_t *first_use = indexes_new(model->graph.streams.count);

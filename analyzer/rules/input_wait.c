@@ -48,18 +48,22 @@ static void end_preparation(const struct model *model, struct thread_state *thre
         task_is(task_at(model, task), OP_KERNEL) || (thread->has_computed && !prepared);
 }
 
+/* Only a thread that waits step after step has a loop to prepare ahead in. */
 static void keep_repeated(const struct model *model, instance_list *found)
 {
-    size_t kept = 0, uploads = 0;
-    uint32_t last = NONE;
+    size_t thread_count = model->timeline->catalog->threads.count, kept = 0;
+    uint32_t *uploads = memory_zeroed(thread_count, sizeof *uploads), last = NONE;
     array_each (instance, found) {
-        if (!step_is_work(model, instance->step))
-            continue;
-        uploads += instance->other != last;
+        uploads[model_call(model, instance->step)->thread] +=
+            step_is_work(model, instance->step) && instance->other != last;
         last = instance->other;
-        found->items[kept++] = *instance;
     }
-    found->count = uploads >= MIN_STEPS ? kept : 0;
+    array_each (instance, found)
+        if (step_is_work(model, instance->step) &&
+            uploads[model_call(model, instance->step)->thread] >= MIN_STEPS)
+            found->items[kept++] = *instance;
+    found->count = kept;
+    free(uploads);
 }
 
 static void match(const struct scene *scene, instance_list *found)

@@ -151,15 +151,14 @@ fix_set triage_cause(const struct triage *triage, const char *cause)
     return set;
 }
 
-static struct instances instances_in_part(const struct candidate *candidate,
-                                          const struct editor *editor)
+static struct instances instances_in(const struct candidate *candidate, uint32_t first_step,
+                                     size_t end_step)
 {
     const struct instance *items = candidate->instances.items;
     size_t first = 0, end = candidate->instances.count;
     if (!candidate->rule->edits_everywhere) {
-        SEARCH_FIRST(first, end, items[first].step + MAX_INSTANCE_STEPS < editor->first_step);
-        SEARCH_FIRST(end, candidate->instances.count,
-                     items[end].step < editor->first_step + editor->graph.steps.count);
+        SEARCH_FIRST(first, end, items[first].step + MAX_INSTANCE_STEPS < first_step);
+        SEARCH_FIRST(end, candidate->instances.count, items[end].step < end_step);
     }
     return (struct instances){items + first, end - first};
 }
@@ -169,9 +168,27 @@ void triage_apply(struct editor *editor, const void *context)
     const struct fixes *fixes = context;
     for (size_t i = 0; i < fixes->triage->candidates.count; i++) {
         const struct candidate *candidate = &fixes->triage->candidates.items[i];
-        if (fixes->set & fix_bit(i))
-            candidate->rule->edit(editor, instances_in_part(candidate, editor));
+        struct instances instances = instances_in(candidate, editor->first_step,
+                                                  editor->first_step + editor->graph.steps.count);
+        if (fixes->set & fix_bit(i) && instances.count)
+            candidate->rule->edit(editor, instances);
     }
+}
+
+static uint64_t fixes_that_touch(const void *context, uint32_t first, uint32_t end)
+{
+    const struct fixes *fixes = context;
+    fix_set touching = 0;
+    for (size_t i = 0; i < fixes->triage->candidates.count; i++)
+        if (fixes->set & fix_bit(i) &&
+            instances_in(&fixes->triage->candidates.items[i], first, end).count)
+            touching |= fix_bit(i);
+    return touching;
+}
+
+struct change triage_change(const struct fixes *fixes)
+{
+    return (struct change){triage_apply, fixes, fixes_that_touch};
 }
 
 /* One round of pricing: what each open candidate saves on top of the fixes chosen so far. */

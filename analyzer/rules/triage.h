@@ -50,10 +50,7 @@ fix_set triage_cause(const struct triage *triage, const char *cause);
 void triage_apply(struct editor *editor, const void *fixes);
 
 /* Borrows `fixes`. */
-static inline struct change triage_change(const struct fixes *fixes)
-{
-    return (struct change){fixes->set ? triage_apply : NULL, fixes};
-}
+struct change triage_change(const struct fixes *fixes);
 
 static inline fix_set fix_bit(size_t candidate)
 {

@@ -209,8 +209,9 @@ static void test_a_long_run_is_priced_from_a_sample(void **state)
     struct forecaster forecaster;
     forecaster_open(&forecaster, model);
     assert_in_range(forecaster.parts.count, 2, 16);
-    assert_near(forecast_time(&forecaster, (struct change){double_kernels, NULL}, OUTLOOK_LIKELY),
-                replay_with(model, 2, 12), 0.01);
+    assert_near(
+        forecast_time(&forecaster, (struct change){.apply = double_kernels}, OUTLOOK_LIKELY),
+        replay_with(model, 2, 12), 0.01);
     forecaster_close(&forecaster);
     model_free(model);
     timeline_free(timeline);

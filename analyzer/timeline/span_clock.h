@@ -1,6 +1,6 @@
 /* A clock that runs only during a set of spans, so that clipping to the set is a subtraction. */
-#ifndef CUTLINE_CLOCK_H
-#define CUTLINE_CLOCK_H
+#ifndef CUTLINE_SPAN_CLOCK_H
+#define CUTLINE_SPAN_CLOCK_H
 
 #include "timeline/spans.h"
 

@@ -1,4 +1,4 @@
-#include "measure/clock.h"
+#include "timeline/span_clock.h"
 
 struct span_clock span_clock_new(const span_set *set)
 {
