@@ -9,6 +9,11 @@ CREATE TABLE _run (
     finished INT
 );
 
+-- One row if the writer had the whole trace in memory, and else none.
+CREATE TABLE _outline (
+    id INTEGER PRIMARY KEY, zero_ns INT, length_ns INT, work_start_ns INT, work_end_ns INT
+);
+
 CREATE TABLE _names (id INTEGER PRIMARY KEY, text TEXT NOT NULL, demangled TEXT);
 
 CREATE TABLE _processes (

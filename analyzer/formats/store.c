@@ -261,8 +261,21 @@ static void disconnect(struct store *store)
         store->status = SQLITE_MISUSE;
 }
 
+static void write_outline(struct store *store)
+{
+    const struct outline *outline = &store->sink.catalog->outline;
+    const int64_t row[] = {0, outline->zero_ns, outline->length_ns, outline->work_start_ns,
+                           outline->work_end_ns};
+    sqlite3_stmt *statement;
+    if (outline->length_ns && store->status == SQLITE_OK &&
+        check(store, layout_prepare_insert(store->connection, "_outline", COUNT_OF(row), 1, false,
+                                           &statement)))
+        insert(store, statement, row, COUNT_OF(row));
+}
+
 bool store_finish(struct store *store, struct error *err)
 {
+    write_outline(store);
     if (!commit(store, true))
         return cannot_write(store, err);
     disconnect(store);

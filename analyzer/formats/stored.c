@@ -1,5 +1,5 @@
 /* Reads a cutline trace. For a narrow window it reads only the blocks of records that the window
- * needs, and those at both ends of the trace, which settle time 0 and the phases. */
+ * needs. The outline then gives time 0 and the phases; without one, both ends of the trace do. */
 #include <string.h>
 
 #include "formats/layout.h"
@@ -17,6 +17,7 @@ struct block {
 struct stored {
     struct database *database;
     ARRAY(struct block) blocks[RECORD_TABLE_COUNT];
+    struct outline outline;
     bool blocks_are_sound;
     uint64_t unusable;
     /* Of the scan under way: */
@@ -84,6 +85,14 @@ static void read_block(void *context, const union cell *row)
     array_push(
         &stored->blocks[table],
         (struct block){{row[1].number, row[2].number}, {row[3].number, row[4].number}, false});
+}
+
+static void read_outline(void *context, const union cell *row)
+{
+    struct outline outline = {row[0].number, row[1].number, row[2].number, row[3].number};
+    if (0 <= outline.work_start_ns && outline.work_start_ns <= outline.work_end_ns &&
+        outline.work_end_ns <= outline.length_ns && outline.length_ns <= MAX_REACH_NS)
+        ((struct stored *)context)->outline = outline;
 }
 
 static bool meets(struct span a, struct span b)
@@ -204,10 +213,12 @@ static void want_ends(struct stored *stored, struct span extent)
 static bool read_window(struct stored *stored, struct sink *sink, const struct selection *selection,
                         int64_t zero_ns, struct error *err)
 {
-    const struct scan scan = {"_blocks", "id! start_ns! end_ns! lowest_key! highest_key!",
-                              read_block};
+    static const struct scan scans[] = {
+        {"_blocks", "id! start_ns! end_ns! lowest_key! highest_key!", read_block},
+        {"_outline", "zero_ns! length_ns! work_start_ns! work_end_ns!", read_outline},
+    };
     stored->blocks_are_sound = true;
-    if (!database_scan(stored->database, &scan, stored, err))
+    if (!database_scan_all(stored->database, scans, COUNT_OF(scans), stored, err))
         return false;
     struct span extent = {zero_ns, zero_ns};
     for (enum record_table table = 0; table < RECORD_TABLE_COUNT; table++)
@@ -218,7 +229,13 @@ static bool read_window(struct stored *stored, struct sink *sink, const struct s
         extent.end_ns - extent.start_ns > MAX_REACH_NS)
         return read_all(stored, sink, err);
     bool ok = choose_blocks(stored, sink->catalog, selection, zero_ns, err);
-    want_ends(stored, extent);
+    if (stored->outline.length_ns && stored->outline.zero_ns == zero_ns)
+        sink->catalog->outline = stored->outline;
+    else
+        want_ends(stored, extent);
+    /* The error for a range that is not there names some that are. */
+    if (stored->blocks[TABLE_RANGES].count)
+        stored->blocks[TABLE_RANGES].items[0].wanted = true;
     stored->unusable = 0;
     for (enum record_table table = 0; ok && table < RECORD_TABLE_COUNT; table++)
         ok = read_wanted(stored, table, sink, err);

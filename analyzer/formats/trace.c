@@ -9,7 +9,8 @@ static bool has_a_story(const struct timeline *timeline)
     array_each (process, &timeline->catalog->processes)
         if (process->unrecorded)
             return true;
-    return timeline->ops.count || !catalog_is_complete(timeline->catalog);
+    return timeline->ops.count || timeline->catalog->outline.length_ns ||
+           !catalog_is_complete(timeline->catalog);
 }
 
 static bool no_gpu_work(const struct timeline *timeline, struct error *err)
@@ -66,7 +67,11 @@ bool trace_emit(const char *path, struct sink *sink, struct error *err)
         return false;
     struct progress *progress = progress_start("writing the records");
     timeline_emit(timeline, 0, sink);
+    int64_t zero_ns = timeline_extent(timeline).start_ns;
+    bool ok = timeline_finish(timeline, &SELECT_ALL, err);
+    sink->catalog->outline = (struct outline){
+        zero_ns, timeline->wall_ns, timeline->phases.work_start_ns, timeline->phases.work_end_ns};
     progress_stop(progress);
     timeline_free(timeline);
-    return true;
+    return ok;
 }

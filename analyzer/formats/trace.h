@@ -9,7 +9,7 @@
 bool trace_open(const char *path, const struct selection *selection, struct timeline **out,
                 struct error *err);
 
-/* Emits the whole trace, in order of time, to a sink whose catalog is empty. */
+/* Emits the whole trace, in order of time, and its outline, to a sink whose catalog is empty. */
 bool trace_emit(const char *path, struct sink *sink, struct error *err);
 
 typedef ARRAY(char *) path_list;

@@ -148,6 +148,13 @@ struct calibration {
     double ns;
 };
 
+/* What only the whole of a trace shows, for a reader that skips records. */
+struct outline {
+    int64_t zero_ns;                    /* in the records' time */
+    int64_t length_ns;                  /* 0 if the outline is unknown */
+    int64_t work_start_ns, work_end_ns; /* from zero_ns */
+};
+
 struct catalog_index;
 
 struct catalog {
@@ -167,6 +174,7 @@ struct catalog {
     enum origin origin;
     unsigned lacks;   /* enum lack */
     int64_t epoch_ns; /* Unix time at time 0 of the records; 0 if unknown */
+    struct outline outline;
 
     struct catalog_index *index;
 };

@@ -219,10 +219,15 @@ bool timeline_finish(struct timeline *timeline, const struct selection *selectio
 {
     if (!((struct collector *)timeline)->is_tidy && !timeline_tidy(timeline, err))
         return false;
-    struct span extent = timeline_extent(timeline);
+    const struct outline *outline = &timeline->catalog->outline;
+    struct span extent =
+        outline->length_ns ? (struct span){outline->zero_ns, outline->zero_ns + outline->length_ns}
+                           : timeline_extent(timeline);
     move_to_zero(timeline, extent);
     timeline_link(timeline);
-    timeline->phases = phases_find(timeline);
+    timeline->phases = outline->length_ns
+                           ? (struct phases){outline->work_start_ns, outline->work_end_ns}
+                           : phases_find(timeline);
     return timeline_crop(timeline, selection, extent.end_ns - extent.start_ns, err);
 }
 

@@ -178,9 +178,8 @@ static void a_launch_takes_at_most_70_bytes(void **state)
     assert_in_range(status.st_size, LAUNCHES, LAUNCHES * 70);
 }
 
-static void a_window_reads_little_and_comes_out_the_same(void **state)
+static void check_windows(const char *file, size_t most_calls)
 {
-    (void)state;
     static const struct selection selections[] = {
         {NULL, 0, 1000000, -1},
         {NULL, 300000001, 302600000, -1},
@@ -189,17 +188,37 @@ static void a_window_reads_little_and_comes_out_the_same(void **state)
         {"part17", 270000000, 310000000, -1},
     };
     for (size_t i = 0; i < COUNT_OF(selections); i++) {
-        struct source source = {.path = path, .threads = 2, .selection = &selections[i]};
+        struct source source = {.path = file, .threads = 2, .selection = &selections[i]};
         struct timeline *expected = in_memory(&selections[i]), *read = timeline_new();
         struct error err;
         assert_true(source_open(&source, &err) && source_load(&source, read, &err));
-        assert_in_range(read->calls.count, 1, LAUNCHES * 4 / 5);
+        assert_in_range(read->calls.count, 0, most_calls);
         assert_true(timeline_finish(read, &selections[i], &err));
         assert_same_records(expected, read);
         source_close(&source);
         timeline_free(expected);
         timeline_free(read);
     }
+}
+
+static void a_window_reads_little_and_comes_out_the_same(void **state)
+{
+    (void)state;
+    check_windows(path, LAUNCHES * 4 / 5);
+}
+
+static void an_outline_spares_a_window_the_ends_of_the_trace(void **state)
+{
+    (void)state;
+    char *file = text_format("%s/imported", folder);
+    struct store *store;
+    struct error err;
+    assert_true(store_open(file, STORE_ATOMIC, false, &store, &err) &&
+                trace_emit(path, store_sink(store), &err) && store_finish(store, &err));
+    store_close(store);
+    check_windows(file, LAUNCHES / 4);
+    unlink(file);
+    free(file);
 }
 
 static void record_and_die(const char *file)
@@ -256,6 +275,7 @@ int main(void)
         cmocka_unit_test(everything_comes_back),
         cmocka_unit_test(a_launch_takes_at_most_70_bytes),
         cmocka_unit_test(a_window_reads_little_and_comes_out_the_same),
+        cmocka_unit_test(an_outline_spares_a_window_the_ends_of_the_trace),
         cmocka_unit_test(what_was_committed_survives_a_kill),
         cmocka_unit_test(a_file_is_replaced_only_by_force_and_only_when_whole),
     };
