@@ -28,16 +28,19 @@ static void *run_jobs(void *argument)
 {
     struct jobs *jobs = argument;
     size_t worker = jobs->workers++;
-    for (size_t index; !jobs->failed && (index = jobs->started++) < jobs->count;) {
+    for (size_t index = jobs->started++; index < jobs->count;) {
         jobs->work(jobs->context, worker, index);
-        if (!jobs->collect)
+        if (!jobs->collect) {
+            index = jobs->started++;
             continue;
+        }
         pthread_mutex_lock(&jobs->lock);
         while (jobs->collected < index)
             pthread_cond_wait(&jobs->turn, &jobs->lock);
         if (!jobs->failed && !jobs->collect(jobs->context, worker, index))
             jobs->failed = true;
         jobs->collected++;
+        index = jobs->failed ? jobs->count : jobs->started++;
         pthread_cond_broadcast(&jobs->turn);
         pthread_mutex_unlock(&jobs->lock);
     }

@@ -14,7 +14,8 @@ size_t parallel_cores(void);
 
 /* Runs `work` for each index below `count`, on up to `workers` threads. After it the same thread
  * runs `collect`: one index at a time, in order. If that returns false, so does this, and nothing
- * more is collected. `worker` is below MAX_WORKERS, for state that a thread keeps to itself. */
+ * more is collected. Threads get their next index in that same order, so `collect` may hand out
+ * the next input. `worker` is below MAX_WORKERS, for state that a thread keeps to itself. */
 bool parallel_in_order(size_t count, size_t workers, void *context,
                        void (*work)(void *context, size_t worker, size_t index),
                        bool (*collect)(void *context, size_t worker, size_t index));

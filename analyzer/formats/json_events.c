@@ -1,364 +1,164 @@
+/* Parses on several threads. The text is cut where it looks as if one event ends and the next
+ * begins, and each thread parses a piece on that guess. One parser follows the document itself: if
+ * it agrees with the guess, the piece's events are passed on, and if not it parses the piece. */
 #include "formats/json_events.h"
 
 #include <ctype.h>
-#include <math.h>
 #include <string.h>
-#include <yajl/yajl_parse.h>
 
-#define XXH_INLINE_ALL
-#include <xxhash.h>
-
-#include "base/text.h"
+#include "base/parallel.h"
+#include "formats/json_parser.h"
 
 enum {
-    CHUNK_BYTES = 1 << 18
+    PIECE_BYTES = 1 << 18
 };
 
-/* Where in the document the parser is. A key leads to one of these, or to an enum json_field. */
-enum place {
-    IGNORED = JSON_FIELD_COUNT,
-    DOCUMENT,
-    TOP,
-    EVENTS,
-    EVENT,
-    ARGS,
-    DEVICES,
-    DEVICE,
-    DISTRIBUTED,
-    PLACE_END,
+typedef ARRAY(char) bytes;
+
+struct kept_event {
+    int64_t numbers[JSON_FIELD_COUNT];
+    uint32_t text_sizes[JSON_TEXT_COUNT];
 };
 
-struct key {
-    const char *text; /* NULL ends a list */
-    uint8_t length, leads_to;
+struct piece {
+    _Alignas(128) bytes text; /* aligned so that threads share no cache line */
+    bool is_guessed;          /* both its ends look like boundaries between events */
+    bool is_sound;
+    struct json_handlers handlers;
+    struct json_parser *parser;
+    ARRAY(struct kept_event) events;
+    bytes event_texts; /* one after another */
 };
 
-#define KEY(text, leads_to)                                                                        \
-    {                                                                                              \
-        text, sizeof(text) - 1, leads_to                                                           \
-    }
-
-static const struct key *const keys[PLACE_END] = {
-    [TOP] = (const struct key[]){KEY("traceEvents", EVENTS),
-                                 KEY("deviceProperties", DEVICES),
-                                 KEY("distributedInfo", DISTRIBUTED),
-                                 KEY("baseTimeNanoseconds", JSON_BASE_TIME),
-                                 KEY("host_name", JSON_HOST),
-                                 KEY("WARNING", JSON_WARNING),
-                                 {0}},
-    [EVENT] = (const struct key[]){KEY("ph", JSON_PHASE),
-                                   KEY("cat", JSON_CATEGORY),
-                                   KEY("name", JSON_NAME),
-                                   KEY("pid", JSON_PID),
-                                   KEY("tid", JSON_TID),
-                                   KEY("ts", JSON_TIME),
-                                   KEY("dur", JSON_DURATION),
-                                   KEY("args", ARGS),
-                                   {0}},
-    [ARGS] = (const struct key[]){KEY("correlation", JSON_CORRELATION),
-                                  KEY("device", JSON_DEVICE),
-                                  KEY("context", JSON_CONTEXT),
-                                  KEY("stream", JSON_STREAM),
-                                  KEY("bytes", JSON_BYTES),
-                                  KEY("grid", JSON_GRID),
-                                  KEY("block", JSON_BLOCK),
-                                  KEY("registers per thread", JSON_REGISTERS),
-                                  KEY("shared memory", JSON_SHARED_BYTES),
-                                  KEY("name", JSON_LABEL),
-                                  KEY("inDevice", JSON_DEVICE),
-                                  KEY("inContext", JSON_CONTEXT),
-                                  KEY("fromDevice", JSON_FROM_DEVICE),
-                                  KEY("toDevice", JSON_TO_DEVICE),
-                                  KEY("wait_on_stream", JSON_AWAITED_STREAM),
-                                  KEY("wait_on_cuda_event_record_corr_id", JSON_AWAITED_RECORD),
-                                  {0}},
-    [DEVICE] = (const struct key[]){KEY("id", JSON_DEVICE),
-                                    KEY("name", JSON_NAME),
-                                    KEY("totalGlobalMem", JSON_BYTES),
-                                    KEY("numSms", JSON_SM_COUNT),
-                                    KEY("computeMajor", JSON_COMPUTE_MAJOR),
-                                    KEY("maxThreadsPerMultiprocessor", JSON_THREADS_PER_SM),
-                                    {0}},
-    [DISTRIBUTED] = (const struct key[]){KEY("rank", JSON_RANK), {0}},
-};
-
-/* Kineto does not escape names, so a quote or a backslash in one breaks the JSON. After an error
- * the parser is thrown away, and a new one starts where the text makes sense again. */
-enum recovery {
-    PARSING,
-    IN_EVENT,       /* looking for its closing brace */
-    AFTER_BRACE,    /* perhaps that was it */
-    BEFORE_EVENT,   /* and a comma followed */
-    OUTSIDE_EVENTS, /* looking for a key of the top level */
-};
-
-struct parser {
+struct reading {
+    struct piece pieces[MAX_WORKERS];
+    struct source *source;
     const struct json_handlers *handlers;
-    struct json_outcome *outcome;
-    yajl_handle yajl;
-    uint8_t places[MAX_JSON_DEPTH + 1];
-    size_t depth;
-    uint8_t next;   /* where the next value goes */
-    size_t element; /* its index, in a list of numbers */
-    struct json_object top, inner, *object;
-    bool events_ended, is_too_deep, made_progress;
-    enum recovery recovery;
-    char recent[24]; /* the last bytes skipped */
+    struct json_parser *parser;
+    bytes rest; /* what followed the last cut */
+    bool cut_at_boundary, at_end, failed;
+    size_t pending, unread_mark; /* pieces not yet collected; bytes of a byte order mark */
+    struct error *err;
 };
 
-static void clear(struct json_object *object)
+static void append(bytes *to, const char *text, size_t length)
 {
-    for (size_t i = 0; i < JSON_TEXT_COUNT; i++)
-        object->texts[i].count = 0;
-    for (size_t i = 0; i < JSON_FIELD_COUNT; i++)
-        object->numbers[i] = NO_NUMBER;
+    array_reserve(to, to->count + length);
+    if (length)
+        memcpy(to->items + to->count, text, length);
+    to->count += length;
 }
 
-static void free_texts(struct json_object *object)
+static void keep_event(void *context, const struct json_object *event)
 {
-    for (size_t i = 0; i < JSON_TEXT_COUNT; i++)
-        array_free(&object->texts[i]);
-}
-
-/* Exponents and very long numbers. A long double holds any int64_t exactly. */
-static int64_t parse_rare_number(const char *text, size_t length, int decimals)
-{
-    char copy[64] = "", *end;
-    memcpy(copy, text, length < sizeof copy ? length : 0);
-    long double value = roundl(strtold(copy, &end) * (decimals ? 1000 : 1));
-    if (*end || end == copy)
-        return decimals ? INT64_MAX : (int64_t)(XXH3_64bits(text, length) >> 33);
-    return fabsl(value) < 9e18L ? (int64_t)value : INT64_MAX;
-}
-
-/* Times 10 to the power of `decimals`, digit by digit: a double would lose nanoseconds. */
-static int64_t parse_number(const char *text, size_t length, int decimals)
-{
-    const char *at = text, *end = text + length;
-    uint64_t value = 0;
-    for (; at < end && *at >= '0' && *at <= '9'; at++)
-        value = value * 10 + (*at - '0');
-    if (at == text || at - text + decimals > 19)
-        return parse_rare_number(text, length, decimals);
-    at += at < end && *at == '.';
-    for (int i = 0; i < decimals; i++)
-        value = value * 10 + (at < end && *at >= '0' && *at <= '9' ? *at++ - '0' : 0);
-    return at == end && value <= INT64_MAX ? (int64_t)value
-                                           : parse_rare_number(text, length, decimals);
-}
-
-static int on_value(void *context, const char *text, size_t length)
-{
-    struct parser *parser = context;
-    enum json_field field = parser->next;
-    parser->made_progress = true;
-    if (field < JSON_TEXT_COUNT) {
-        /* A list's strings are joined. */
-        size_t at = parser->element++ && parser->object->texts[field].count
-                        ? parser->object->texts[field].count - 1
-                        : 0;
-        length = at + length > MAX_NAME_BYTES ? MAX_NAME_BYTES - at : length;
-        char *copy = array_reserve(&parser->object->texts[field], at + length + 1);
-        memcpy(copy + at, text, length);
-        copy[at + length] = '\0';
-        parser->object->texts[field].count = at + length + 1;
-    } else if (field < JSON_FIELD_COUNT &&
-               parser->element < (field == JSON_GRID || field == JSON_BLOCK ? 3U : 1U)) {
-        parser->object->numbers[field + parser->element++] =
-            parse_number(text, length, field <= JSON_DURATION ? 3 : 0);
+    struct piece *piece = context;
+    array_reserve(&piece->events, piece->events.count + 1);
+    struct kept_event *kept = &piece->events.items[piece->events.count++];
+    memcpy(kept->numbers, event->numbers, sizeof kept->numbers);
+    for (size_t i = 0; i < JSON_TEXT_COUNT; i++) {
+        kept->text_sizes[i] = event->texts[i].count;
+        append(&piece->event_texts, event->texts[i].items, event->texts[i].count);
     }
+}
+
+static void pass_on_events(const struct piece *piece, const struct json_handlers *handlers)
+{
+    char *text = piece->event_texts.items;
+    struct json_object event;
+    array_each (kept, &piece->events) {
+        memcpy(event.numbers, kept->numbers, sizeof event.numbers);
+        for (size_t i = 0; i < JSON_TEXT_COUNT; text += kept->text_sizes[i++]) {
+            event.texts[i].items = text;
+            event.texts[i].count = kept->text_sizes[i];
+        }
+        handlers->event(handlers->context, &event);
+    }
+}
+
+/* Where the last '{' that follows "}," is, or 0. */
+static size_t last_boundary(const char *text, size_t length)
+{
+    size_t brace = 0;
+    const char *expected = "";
+    for (size_t at = length; at-- > 0;) {
+        if (text[at] == '{') {
+            brace = at;
+            expected = ",}";
+        } else if (*expected && text[at] == *expected) {
+            if (!*++expected)
+                return brace;
+        } else if (!isspace((unsigned char)text[at])) {
+            expected = "";
+        }
+    }
+    return 0;
+}
+
+static bool read_piece(struct reading *reading, struct piece *piece)
+{
+    bytes *text = &piece->text;
+    size_t count;
+    append(text, reading->rest.items, reading->rest.count);
+    array_reserve(text, text->count + PIECE_BYTES);
+    if (!source_read(reading->source, text->items + text->count, PIECE_BYTES, &count, reading->err))
+        return false;
+    memset(text->items, ' ', reading->unread_mark);
+    text->count += count;
+    size_t cut = count ? last_boundary(text->items, text->count) : 0;
+    piece->is_guessed = reading->cut_at_boundary && cut;
+    reading->unread_mark = reading->rest.count = 0;
+    if (cut) {
+        append(&reading->rest, text->items + cut, text->count - cut);
+        text->count = cut;
+    }
+    reading->cut_at_boundary = cut;
+    reading->at_end = count == 0;
+    reading->pending += text->count > 0;
     return true;
 }
 
-static int on_string(void *context, const unsigned char *text, size_t length)
+static void parse_piece(void *context, size_t worker, size_t index)
 {
-    return on_value(context, (const char *)text, length);
-}
-
-static int on_key(void *context, const unsigned char *text, size_t length)
-{
-    struct parser *parser = context;
-    const struct key *key = keys[parser->places[parser->depth]];
-    while (key && key->text &&
-           (key->length != length || key->text[0] != (char)text[0] ||
-            memcmp(key->text, text, length) != 0))
-        key++;
-    parser->next = key && key->text ? key->leads_to : IGNORED;
-    parser->element = 0;
-    return true;
-}
-
-static int enter(struct parser *parser, int place, int next)
-{
-    parser->is_too_deep = parser->depth == MAX_JSON_DEPTH;
-    if (!parser->is_too_deep)
-        parser->places[++parser->depth] = place;
-    parser->next = next;
-    parser->made_progress = true;
-    return !parser->is_too_deep;
-}
-
-static int on_object(void *context)
-{
-    struct parser *parser = context;
-    int next = parser->next;
-    if (next == EVENT || next == DEVICE) {
-        parser->object = &parser->inner;
-        clear(parser->object);
+    (void)index;
+    struct reading *reading = context;
+    struct piece *piece = &reading->pieces[worker];
+    piece->is_sound = false;
+    if (piece->text.count == 0 || !piece->is_guessed || reading->source->threads < 2)
+        return;
+    if (!piece->parser) {
+        piece->handlers = (struct json_handlers){.context = piece, .event = keep_event};
+        piece->parser = json_parser_new(&piece->handlers);
     }
-    return enter(parser, next == DOCUMENT ? TOP : keys[next] ? next : IGNORED, IGNORED);
+    piece->events.count = piece->event_texts.count = 0;
+    piece->is_sound = json_parser_try_events(piece->parser, piece->text.items, piece->text.count);
 }
 
-static int on_list(void *context)
+/* Takes in the worker's piece, and gives it the next. False when none is left. */
+static bool exchange_piece(void *context, size_t worker, size_t index)
 {
-    struct parser *parser = context;
-    int next = parser->next;
-    if (next == EVENTS || next == DOCUMENT) {
-        parser->outcome->has_events = true;
-        parser->events_ended = false;
-        return enter(parser, EVENTS, EVENT);
-    }
-    if (next == DEVICES)
-        return enter(parser, DEVICES, DEVICE);
-    return enter(parser, IGNORED, next < JSON_FIELD_COUNT ? next : IGNORED);
+    (void)index;
+    struct reading *reading = context;
+    struct piece *piece = &reading->pieces[worker];
+    if (piece->is_sound && json_parser_is_between_events(reading->parser))
+        pass_on_events(piece, reading->handlers);
+    else if (piece->text.count)
+        reading->failed =
+            !json_parser_feed(reading->parser, piece->text.items, piece->text.count, reading->err);
+    reading->pending -= piece->text.count > 0;
+    piece->text.count = 0;
+    if (!reading->failed && !reading->at_end)
+        reading->failed = !read_piece(reading, piece);
+    return !reading->failed && (!reading->at_end || reading->pending);
 }
 
-static int on_end(void *context)
+static size_t byte_order_mark_size(const struct source *source)
 {
-    struct parser *parser = context;
-    const struct json_handlers *handlers = parser->handlers;
-    int left = parser->places[parser->depth--], now = parser->places[parser->depth];
-    if (left == EVENT || left == DEVICE) {
-        (left == EVENT ? handlers->event : handlers->device)(handlers->context, &parser->inner);
-        parser->object = &parser->top;
-    }
-    parser->events_ended |= left == EVENTS;
-    parser->next = now == EVENTS ? EVENT : now == DEVICES ? DEVICE : IGNORED;
-    return true;
-}
-
-static void *allocate(void *context, size_t size)
-{
-    (void)context;
-    return memory_resize(NULL, size, 1);
-}
-
-static void *reallocate(void *context, void *block, size_t size)
-{
-    (void)context;
-    return memory_resize(block, size, 1);
-}
-
-static void release(void *context, void *block)
-{
-    (void)context;
-    free(block);
-}
-
-/* Starts a new parser, and brings it to where the text resumes. */
-static void restart(struct parser *parser, const char *prefix)
-{
-    static const yajl_callbacks callbacks = {.yajl_number = on_value,
-                                             .yajl_string = on_string,
-                                             .yajl_start_map = on_object,
-                                             .yajl_map_key = on_key,
-                                             .yajl_end_map = on_end,
-                                             .yajl_start_array = on_list,
-                                             .yajl_end_array = on_end};
-    if (parser->yajl)
-        yajl_free(parser->yajl);
-    parser->yajl =
-        yajl_alloc(&callbacks, &(yajl_alloc_funcs){allocate, reallocate, release, NULL}, parser);
-    yajl_config(parser->yajl, yajl_dont_validate_strings, 1); /* the catalog repairs names */
-    parser->depth = 0;
-    parser->places[0] = parser->next = DOCUMENT;
-    parser->object = &parser->top;
-    parser->recovery = PARSING;
-    yajl_parse(parser->yajl, (const unsigned char *)prefix, strlen(prefix));
-}
-
-static void seek_top_key(struct parser *parser, char byte)
-{
-    static const char *const resumptions[] = {"{\"traceEvents\"", "{\"baseTimeNanoseconds\""};
-    char *end = parser->recent + sizeof parser->recent;
-    memmove(parser->recent, parser->recent + 1, sizeof parser->recent - 1);
-    end[-1] = byte;
-    for (size_t i = 0; byte == '"' && i < COUNT_OF(resumptions); i++) {
-        size_t length = strlen(resumptions[i]) - 1;
-        if (memcmp(end - length, resumptions[i] + 1, length) == 0)
-            restart(parser, resumptions[i]);
-    }
-}
-
-static void skip_byte(struct parser *parser, char byte)
-{
-    enum recovery now = parser->recovery;
-    parser->made_progress = true;
-    if (now == OUTSIDE_EVENTS)
-        seek_top_key(parser, byte);
-    else if (now == BEFORE_EVENT && byte == '{')
-        restart(parser, "{\"traceEvents\":[{");
-    else if (now != IN_EVENT && byte == ']')
-        restart(parser, "{\"traceEvents\":[]");
-    else if (now != IN_EVENT && byte == ',')
-        parser->recovery = BEFORE_EVENT;
-    else if (!isspace((unsigned char)byte))
-        parser->recovery = byte == '}' ? AFTER_BRACE : IN_EVENT;
-}
-
-/* Returns how many bytes it took, which is at least one. */
-static size_t parse_some(struct parser *parser, const char *text, size_t length)
-{
-    if (parser->recovery != PARSING) {
-        skip_byte(parser, *text);
-        return 1;
-    }
-    if (yajl_parse(parser->yajl, (const unsigned char *)text, length) == yajl_status_ok)
-        return length;
-    size_t used = yajl_get_bytes_consumed(parser->yajl);
-    used = used < 1 ? 1 : used < length ? used : length;
-    bool between_events = parser->places[parser->depth] == EVENTS;
-    if (!parser->outcome->has_events || parser->events_ended)
-        parser->recovery = OUTSIDE_EVENTS;
-    else
-        parser->recovery = between_events ? BEFORE_EVENT : IN_EVENT;
-    bool was_in_events = parser->recovery != OUTSIDE_EVENTS;
-    /* The byte at fault may be where to resume, as after a missing or a trailing comma. */
-    skip_byte(parser, text[used - 1]);
-    parser->outcome->damaged_events +=
-        was_in_events && !(between_events && parser->recovery == PARSING);
-    return used;
-}
-
-static const char *skip_byte_order_mark(const char *text)
-{
-    return strncmp(text, "\xef\xbb\xbf", 3) == 0 ? text + 3 : text;
-}
-
-static bool parse_all(struct parser *parser, struct source *source, char *chunk, struct error *err)
-{
-    size_t stalled_bytes = 0;
-    for (size_t length, at = skip_byte_order_mark(source->head) - source->head;; at = 0) {
-        if (!source_read(source, chunk, CHUNK_BYTES, &length, err))
-            return false;
-        if (length == 0)
-            return true;
-        parser->made_progress = false;
-        while (at < length && !parser->is_too_deep)
-            at += parse_some(parser, chunk + at, length - at);
-        if (parser->is_too_deep)
-            return error_set(err, "its JSON is nested deeper than %d levels, which is the limit",
-                             MAX_JSON_DEPTH);
-        stalled_bytes = parser->made_progress ? 0 : stalled_bytes + length;
-        if (stalled_bytes >= MAX_VALUE_BYTES)
-            return error_set(err, "it holds a value larger than %s, which is the limit",
-                             text_bytes(MAX_VALUE_BYTES).text);
-    }
+    return strncmp(source->head, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
 }
 
 bool json_events_recognize(const struct source *source)
 {
-    const char *text = skip_byte_order_mark(source->head);
+    const char *text = source->head + byte_order_mark_size(source);
     text += strspn(text, " \t\r\n");
     const char *second = *text ? text + 1 + strspn(text + 1, " \t\r\n") : text;
     return (*text == '{' && *second == '"') || (*text == '[' && *second == '{');
@@ -367,17 +167,20 @@ bool json_events_recognize(const struct source *source)
 bool json_events_read(struct source *source, const struct json_handlers *handlers,
                       struct json_outcome *outcome, struct error *err)
 {
-    *outcome = (struct json_outcome){0};
-    struct parser parser = {.handlers = handlers, .outcome = outcome};
-    clear(&parser.top);
-    restart(&parser, "");
-    char *chunk = memory_resize(NULL, CHUNK_BYTES, 1);
-    bool ok = parse_all(&parser, source, chunk, err);
-    outcome->is_cut_off = !parser.events_ended;
-    handlers->top(handlers->context, &parser.top);
-    free(chunk);
-    yajl_free(parser.yajl);
-    free_texts(&parser.top);
-    free_texts(&parser.inner);
-    return ok;
+    struct reading reading = {.source = source,
+                              .handlers = handlers,
+                              .parser = json_parser_new(handlers),
+                              .unread_mark = byte_order_mark_size(source),
+                              .err = err};
+    parallel_in_order(SIZE_MAX, source->threads, &reading, parse_piece, exchange_piece);
+    *outcome = json_parser_finish(reading.parser);
+    json_parser_free(reading.parser);
+    array_free(&reading.rest);
+    for (struct piece *piece = reading.pieces; piece < reading.pieces + MAX_WORKERS; piece++) {
+        json_parser_free(piece->parser);
+        array_free(&piece->text);
+        array_free(&piece->events);
+        array_free(&piece->event_texts);
+    }
+    return !reading.failed;
 }

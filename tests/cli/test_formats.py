@@ -313,3 +313,18 @@ def test_import_replaces_nothing_unasked_and_leaves_nothing_half_written(cutline
         "cannot write" in cutline("import", trace, "-o", output, "-f", status=1, **options).stderr
     )
     assert (output.read_text(), sorted(os.listdir(tmp_path))) == ("precious", ["out", "trace"])
+
+
+def test_kineto_in_many_pieces_loses_no_event(cutline, tmp_path):
+    """Large files are cut at each "},{", which may also lie in a name or in a list of arguments."""
+    rng = random.Random(3)
+    events = []
+    for i in range(1, 30_001):
+        args = {"device": 0, "stream": 7, "frames": [{"a": 1}] * rng.choice([0, 0, 3])}
+        name = rng.choice(["k", "k},{", '},{"ph":"X"},{']) if i % 4000 else "DAMAGED"
+        events.append({"ph": "X", "cat": "kernel", "name": name, "ts": i, "dur": i, "args": args})
+    text = json.dumps({"traceEvents": events, "after": events[:5000]}, separators=(",", ":"))
+    report = report_of(cutline, tmp_path / "trace", text.replace("DAMAGED", "a\\ b"))
+    sound = [event["dur"] * 1000 for event in events if event["name"] != "DAMAGED"]
+    assert (report["totals"]["kernels"], report["totals"]["kernel_ns"]) == (len(sound), sum(sound))
+    assert report["complete"]
