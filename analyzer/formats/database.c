@@ -10,9 +10,11 @@
 #include "base/parallel.h"
 #include "base/text.h"
 #include "formats/limits.h"
+#include "timeline/timeline.h"
 
 enum {
-    CHUNK_ROWS = 4096
+    CHUNK_ROWS = 4096,
+    MIN_ROW_BYTES = 16
 };
 
 struct worker {
@@ -301,9 +303,15 @@ bool database_scan(struct database *database, const struct scan *scan, void *con
     int64_t first, last;
     if (!database_has_table(database, scan->table))
         return true;
-    return find_rowid(database, "min", scan->table, &first, err) &&
-           find_rowid(database, "max", scan->table, &last, err) &&
-           (last == NULL_VALUE || database_scan_rows(database, scan, first, last, context, err));
+    if (!find_rowid(database, "min", scan->table, &first, err) ||
+        !find_rowid(database, "max", scan->table, &last, err))
+        return false;
+    /* Counting the rows would read them all. In a small file, a wide spread is only sparse. */
+    if ((uint64_t)last - (uint64_t)first > MAX_RECORDS &&
+        database->size / MIN_ROW_BYTES > MAX_RECORDS)
+        return error_set(err, "more than %d million records, which is the limit",
+                         MAX_RECORDS / 1000000);
+    return last == NULL_VALUE || database_scan_rows(database, scan, first, last, context, err);
 }
 
 bool database_scan_all(struct database *database, const struct scan *scans, size_t count,

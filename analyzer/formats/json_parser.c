@@ -82,10 +82,9 @@ static const struct key *const keys[PLACE_END] = {
  * the parser is thrown away, and a new one starts where the text makes sense again. */
 enum recovery {
     PARSING,
-    IN_EVENT,       /* looking for its closing brace */
-    AFTER_BRACE,    /* perhaps that was it */
-    BEFORE_EVENT,   /* and a comma followed */
-    OUTSIDE_EVENTS, /* looking for a key of the top level */
+    SKIPPING, /* to the next "},{" or key of the top level */
+    AFTER_BRACE,
+    AFTER_COMMA,
 };
 
 struct json_parser {
@@ -276,7 +275,8 @@ static void restart(struct json_parser *parser, const char *prefix)
 
 static void seek_top_key(struct json_parser *parser, char byte)
 {
-    static const char *const resumptions[] = {"{\"traceEvents\"", "{\"baseTimeNanoseconds\""};
+    static const char *const resumptions[] = {"{\"traceEvents\"", "{\"baseTimeNanoseconds\"",
+                                              "{\"distributedInfo\"", "{\"deviceProperties\""};
     char *end = parser->recent + sizeof parser->recent;
     memmove(parser->recent, parser->recent + 1, sizeof parser->recent - 1);
     end[-1] = byte;
@@ -287,20 +287,23 @@ static void seek_top_key(struct json_parser *parser, char byte)
     }
 }
 
+/* A "}]" may end the events or only a list inside one, so the search for another goes on. */
 static void skip_byte(struct json_parser *parser, char byte)
 {
     enum recovery now = parser->recovery;
     parser->made_progress = true;
-    if (now == OUTSIDE_EVENTS)
-        seek_top_key(parser, byte);
-    else if (now == BEFORE_EVENT && byte == '{')
+    if (now == AFTER_COMMA && byte == '{' && parser->outcome.has_events) {
         restart(parser, "{\"traceEvents\":[{");
-    else if (now != IN_EVENT && byte == ']')
-        restart(parser, "{\"traceEvents\":[]");
-    else if (now != IN_EVENT && byte == ',')
-        parser->recovery = BEFORE_EVENT;
+        return;
+    }
+    parser->events_ended |= now != SKIPPING && byte == ']' && parser->outcome.has_events;
+    if (byte == '}')
+        parser->recovery = AFTER_BRACE;
+    else if (byte == ',' && now != SKIPPING)
+        parser->recovery = AFTER_COMMA;
     else if (!isspace((unsigned char)byte))
-        parser->recovery = byte == '}' ? AFTER_BRACE : IN_EVENT;
+        parser->recovery = SKIPPING;
+    seek_top_key(parser, byte);
 }
 
 /* Returns how many bytes it took, which is at least one. */
@@ -314,16 +317,13 @@ static size_t parse_some(struct json_parser *parser, const char *text, size_t le
         return length;
     size_t used = yajl_get_bytes_consumed(parser->yajl);
     used = used < 1 ? 1 : used < length ? used : length;
+    bool in_events = parser->outcome.has_events && !parser->events_ended;
     bool between_events = parser->places[parser->depth] == EVENTS;
-    if (!parser->outcome.has_events || parser->events_ended)
-        parser->recovery = OUTSIDE_EVENTS;
-    else
-        parser->recovery = between_events ? BEFORE_EVENT : IN_EVENT;
-    bool was_in_events = parser->recovery != OUTSIDE_EVENTS;
     /* The byte at fault may be where to resume, as after a missing or a trailing comma. */
-    skip_byte(parser, text[used - 1]);
-    parser->outcome.damaged_events +=
-        was_in_events && !(between_events && parser->recovery == PARSING);
+    char byte = text[used - 1];
+    parser->outcome.damaged_events += in_events && !(between_events && strchr("{],", byte));
+    parser->recovery = between_events ? AFTER_COMMA : SKIPPING;
+    skip_byte(parser, byte);
     return used;
 }
 

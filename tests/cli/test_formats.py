@@ -7,7 +7,10 @@ import lzma
 import os
 import random
 import resource
+import select
 import shutil
+import signal
+import subprocess
 
 import pytest
 from samples import (
@@ -323,8 +326,39 @@ def test_kineto_in_many_pieces_loses_no_event(cutline, tmp_path):
         args = {"device": 0, "stream": 7, "frames": [{"a": 1}] * rng.choice([0, 0, 3])}
         name = rng.choice(["k", "k},{", '},{"ph":"X"},{']) if i % 4000 else "DAMAGED"
         events.append({"ph": "X", "cat": "kernel", "name": name, "ts": i, "dur": i, "args": args})
-    text = json.dumps({"traceEvents": events, "after": events[:5000]}, separators=(",", ":"))
+    text = json.dumps({"traceEvents": events, "after": events[:3999] * 2}, separators=(",", ":"))
     report = report_of(cutline, tmp_path / "trace", text.replace("DAMAGED", "a\\ b"))
     sound = [event["dur"] * 1000 for event in events if event["name"] != "DAMAGED"]
     assert (report["totals"]["kernels"], report["totals"]["kernel_ns"]) == (len(sound), sum(sound))
     assert report["complete"]
+
+
+def test_too_many_records_are_refused_before_they_are_read(cutline, tmp_path):
+    trace = write_sample("nsys", tmp_path / "trace")
+    query(trace, f"UPDATE {ACTIVITY}RUNTIME SET rowid = 600000000 WHERE rowid = 7")
+    assert cutline.json("report", trace)["totals"].items() >= TOTALS.items()
+    os.truncate(trace, 20 << 30)
+    assert "500 million records" in refusal(cutline, trace)
+
+
+def test_a_slow_read_shows_progress_and_ctrl_c_leaves_nothing(cutline, tmp_path):
+    content = write_sample("nsys", tmp_path / "trace").read_bytes() + bytes(200_000)
+    screen, terminal = os.openpty()
+    command = [cutline.path, "import", "/dev/stdin", "-o", tmp_path / "out"]
+    env = {**os.environ, "TMPDIR": str(tmp_path), "TERM": "xterm"}
+
+    def heed_ctrl_c():
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+    options = {"stdin": subprocess.PIPE, "stderr": terminal, "env": env, "preexec_fn": heed_ctrl_c}
+    with subprocess.Popen(command, **options) as child:
+        os.close(terminal)
+        child.stdin.write(content)
+        child.stdin.flush()
+        assert select.select([screen], [], [], 60)[0]
+        assert b"reading the trace" in os.read(screen, 1000)
+        assert len(os.listdir(tmp_path)) == 3
+        child.send_signal(signal.SIGINT)
+        assert child.wait(60) == -signal.SIGINT
+    os.close(screen)
+    assert os.listdir(tmp_path) == ["trace"]
