@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/output.h"
+#include "base/progress.h"
 #include "base/text.h"
 #include "cli/command.h"
 #include "formats/trace.h"
@@ -144,7 +145,9 @@ static bool plot(const struct arguments *arguments, const struct request *reques
         ok = trace_open(path, &arguments->selection, &timelines[i], err);
         if (!ok)
             break;
+        struct progress *progress = progress_start("analysing the trace");
         diagnoses[i] = request->needs_diagnosis ? diagnosis_new(timelines[i]) : NULL;
+        progress_stop(progress);
         scene.items[i] = plot_subject(path, timelines[i], diagnoses[i]);
         if (arguments_value(arguments, "all") || arguments_value(arguments, "from"))
             scene.items[i].view = plot_whole_view(timelines[i]);

@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "base/output.h"
+#include "base/progress.h"
 #include "cli/command.h"
 #include "device/reexecute.h"
 #include "formats/store.h"
@@ -201,6 +202,7 @@ static bool store_prediction(const struct model *model, struct change change, st
 static bool replay(const struct arguments *arguments, const struct timeline *timeline,
                    struct what_if *what_if, struct store *store, struct error *err)
 {
+    struct progress *progress = progress_start("replaying the trace");
     struct triage *triage = triage_new(timeline);
     struct change change = {.apply = apply_what_if, .context = what_if};
     struct outcome outcome = {.timeline = timeline, .triage = triage};
@@ -216,6 +218,7 @@ static bool replay(const struct arguments *arguments, const struct timeline *tim
         document_add(&outcome.document, BLOCK_WARNING, "%s", block->text);
     caveats_add(&outcome.document, timeline, EXTENT_PAGE);
     ok = ok && (!store || store_prediction(triage->model, change, store, err));
+    progress_stop(progress);
     if (ok && arguments_value(arguments, "json"))
         write_json(&outcome, stdout);
     else if (ok)

@@ -66,7 +66,9 @@ static int run_report(const struct arguments *arguments, struct error *err)
     if (!output_open(&output, arguments_value(arguments, "output"), err) ||
         !trace_open(options.trace, &arguments->selection, &timeline, err))
         goto out;
+    struct progress *progress = progress_start("analysing the trace");
     report = report_new(timeline, &options);
+    progress_stop(progress);
     if (form == FORM_JSON)
         report_write_json(report, output.file);
     else if (form == FORM_HTML)
