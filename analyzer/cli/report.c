@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "base/output.h"
+#include "base/progress.h"
 #include "cli/form.h"
 #include "formats/trace.h"
 #include "render/html.h"
