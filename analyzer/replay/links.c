@@ -117,7 +117,7 @@ static struct estimate find_rate(const struct catalog *catalog, link_uses uses, 
     double other_way = rate_alone(opposite, use);
     double floor = fmax(rate_while_busy(use), use->best_pageable_rate);
     if (alone > 0)
-        return measured(alone, 0.05, EVIDENCE_TRACE);
+        return measured(fmax(alone, rate_while_busy(use)), 0.05, EVIDENCE_TRACE);
     if (calibrated > 0)
         return measured(calibrated, 0.05, EVIDENCE_CALIBRATION);
     struct estimate rate = other_way > 0 ? measured(other_way, 0.15, EVIDENCE_TRACE)

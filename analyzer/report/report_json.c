@@ -51,8 +51,7 @@ static void put_diagnosis(struct json *json, const struct report *report)
     json_integer_if(json, "saving_ns", diagnosis->trusted, diagnosis->all_fixes.likely_ns);
     json_integer_if(json, "saving_low_ns", diagnosis->trusted, diagnosis->all_fixes.low_ns);
     json_integer_if(json, "saving_high_ns", diagnosis->trusted, diagnosis->all_fixes.high_ns);
-    json_integer_if(json, "predicted_ns", diagnosis->trusted,
-                    report_fixed_ns(report, diagnosis->all_fixes.likely_ns));
+    json_integer_if(json, "predicted_ns", diagnosis->trusted, diagnosis->time_left.likely_ns);
     json_end_object(json);
 
     json_text(json, "bound", report->gpus.count ? path_kind_key(diagnosis->bound) : NULL);

@@ -46,9 +46,6 @@ bool report_knows_bytes(const struct catalog *catalog);
 /* part / whole; unknown if the whole is 0. */
 void table_fraction(struct table *table, int64_t part, int64_t whole);
 
-/* What the window would take, untraced, after that saving. */
-int64_t report_fixed_ns(const struct report *report, int64_t saving_ns);
-
 /* The part of the window that lies in the phase. */
 int64_t report_phase_ns(const struct report *report, enum phase phase);
 

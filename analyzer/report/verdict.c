@@ -174,23 +174,19 @@ static void add_time_with_fixes(struct report *report)
     bool of_work = !report->timeline->selection.range && diagnosis->all_fixes.likely_ns < work_ns;
     array_each (finding, &diagnosis->findings)
         of_work &= finding->phase == PHASE_WORK;
-    int64_t from_ns = of_work ? work_ns : report_fixed_ns(report, 0);
-    char *text = text_format(
-        "With %s %s would take about %s (%s to %s)",
-        diagnosis->findings.count == 1 ? "the fix" : "all fixes", of_work ? "the work" : "it",
-        text_duration(max_ns(0, from_ns - diagnosis->all_fixes.likely_ns)).text,
-        text_duration(max_ns(0, from_ns - diagnosis->all_fixes.high_ns)).text,
-        text_duration(max_ns(0, from_ns - diagnosis->all_fixes.low_ns)).text);
+    const struct saving *saved = &diagnosis->all_fixes;
+    struct saving left = diagnosis->time_left;
     if (of_work)
-        text_append(&text, " instead of %s", text_duration(from_ns).text);
+        left = (struct saving){work_ns - saved->likely_ns, max_ns(0, work_ns - saved->high_ns),
+                               work_ns - saved->low_ns};
+    char *text = text_format("With %s %s would take about %s (%s to %s)",
+                             diagnosis->findings.count == 1 ? "the fix" : "all fixes",
+                             of_work ? "the work" : "it", text_duration(left.likely_ns).text,
+                             text_duration(left.low_ns).text, text_duration(left.high_ns).text);
+    if (of_work)
+        text_append(&text, " instead of %s", text_duration(work_ns).text);
     document_add(&report->document, BLOCK_PARAGRAPH, "%s.", text);
     free(text);
-}
-
-int64_t report_fixed_ns(const struct report *report, int64_t saving_ns)
-{
-    int64_t untraced_ns = report->timeline->wall_ns - report->diagnosis->path.ns[PATH_TRACING];
-    return max_ns(0, untraced_ns - saving_ns);
 }
 
 void section_verdict(struct report *report)

@@ -106,6 +106,15 @@ static size_t nth_fix(fix_set set, size_t n)
     return (size_t)__builtin_ctzll(set);
 }
 
+static void price_all_fixes(struct diagnosis *diagnosis)
+{
+    const struct triage *triage = diagnosis->triage;
+    struct fixes all = {triage, triage->findings};
+    struct prediction left = forecast_range(&triage->forecaster, triage_change(&all));
+    diagnosis->all_fixes = saving_of(triage, 0, triage->findings);
+    diagnosis->time_left = (struct saving){left.likely_ns, left.low_ns, left.high_ns};
+}
+
 /* The first job prices all fixes together, and each of the others makes one finding. */
 static void fill_finding(void *context, size_t worker, size_t index)
 {
@@ -115,8 +124,8 @@ static void fill_finding(void *context, size_t worker, size_t index)
     if (index > 0)
         diagnosis->findings.items[index - 1] =
             make_finding(triage, nth_fix(triage->findings, index - 1), diagnosis->trusted);
-    else if (diagnosis->trusted && diagnosis->findings.count > 1)
-        diagnosis->all_fixes = saving_of(triage, 0, triage->findings);
+    else if (diagnosis->trusted)
+        price_all_fixes(diagnosis);
 }
 
 static void add_findings(struct diagnosis *diagnosis)
@@ -131,8 +140,6 @@ static void add_findings(struct diagnosis *diagnosis)
     if (diagnosis->findings.count)
         qsort_r(diagnosis->findings.items, diagnosis->findings.count, sizeof(struct finding),
                 compare_findings, &selection);
-    if (diagnosis->findings.count == 1)
-        diagnosis->all_fixes = diagnosis->findings.items[0].saving;
 }
 
 static void find_bound(struct diagnosis *diagnosis)

@@ -1,6 +1,7 @@
 /* Unified memory moves on demand, a few pages for each fault, while a kernel or the host waits. */
 #include <math.h>
 
+#include "base/map.h"
 #include "base/search.h"
 #include "rules/words.h"
 
@@ -55,6 +56,38 @@ static void add_fault(struct follower *follower, const struct op *fault, instanc
     found->items[*latest].amount += (float)fault->bytes;
 }
 
+static uint64_t launch_key(const struct op *op)
+{
+    return map_key(op->name, op->shape);
+}
+
+/* Where the same kernel also ran without faults, the difference is the stall, whether or not every
+ * fault left a record. */
+static void compare_with_clean_runs(const struct model *model, instance_list *found)
+{
+    bool *faulted = memory_zeroed(model->graph.tasks.count, sizeof *faulted);
+    struct map slowest_clean = {0};
+    array_each (instance, found)
+        if (instance->task != NONE)
+            faulted[instance->task] = true;
+    for (uint32_t i = 0; i < model->graph.tasks.count; i++) {
+        if (faulted[i] || !task_is(task_at(model, i), OP_KERNEL) || !task_is_own_op(model, i))
+            continue;
+        uint32_t known = map_get(&slowest_clean, launch_key(model_op(model, i)));
+        if (known == NONE || task_at(model, i)->work_ns > task_at(model, known)->work_ns)
+            map_put(&slowest_clean, launch_key(model_op(model, i)), i);
+    }
+    array_each (instance, found) {
+        const struct op *op = instance->task == NONE ? NULL : model_op(model, instance->task);
+        uint32_t clean = op ? map_get(&slowest_clean, launch_key(op)) : NONE;
+        if (clean != NONE && op->end_ns - op->start_ns > (int64_t)task_at(model, clean)->work_ns)
+            instance->span =
+                (struct span){op->start_ns, op->end_ns - (int64_t)task_at(model, clean)->work_ns};
+    }
+    map_free(&slowest_clean);
+    free(faulted);
+}
+
 static void match(const struct scene *scene, instance_list *found)
 {
     const struct model *model = scene->model;
@@ -72,6 +105,8 @@ static void match(const struct scene *scene, instance_list *found)
     }
     free(follower.kernel_of_gpu);
     free(follower.instance_of_gpu);
+    if (found->count)
+        compare_with_clean_runs(model, found);
 }
 
 /* From the first fault to the last, the kernel also did some of its work; how much is unknown. */

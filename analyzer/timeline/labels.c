@@ -1,5 +1,6 @@
 #include "timeline/labels.h"
 
+#include <ctype.h>
 #include <libiberty/demangle.h>
 #include <string.h>
 
@@ -117,7 +118,8 @@ char *label_shortened(const char *signature)
         }
     }
     name[length] = '\0';
-    if (bracketed && length)
+    /* Free text may have brackets too, but leaves no identifier. */
+    if (bracketed && (isalpha((unsigned char)*name) || *name == '_') && !strpbrk(name, "`$@\"'"))
         return name;
     free(name);
     return text_format("%s", signature);
