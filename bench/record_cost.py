@@ -76,7 +76,7 @@ def main() -> None:
 
     build = options.build.resolve()
     program = str(build / "tests/gpu/static-runtime")
-    tools = {
+    tools: dict[str, list[str]] = {
         "bare": [],
         "cutline": [str(build / "bin/cutline"), "record", "--"],
         "nsys": [str(Path(nsys).absolute()), "profile", *NSYS_OPTIONS],

@@ -1,7 +1,11 @@
-/* CUPTI withholds a whole buffer while one operation in it is unfinished. Forcing it out would
- * cost every running or queued kernel its times, in healthy runs too. But the buffers are ours, and
- * a flush fills in the records of finished work where they lie. So those are read in place and
- * spooled as "early" operations, which count only if the process dies before the buffer arrives. */
+/* A flush fills in the records of a context's operations in the order of issue, up to the first
+ * unfinished one, and withholds the whole buffer that holds it. Forcing the buffer out would cost
+ * every running or queued operation its times, in healthy runs too. But the buffers are ours, so
+ * the filled-in records are read where they lie, and spooled as "early" operations that count only
+ * if the process dies before the buffer arrives.
+ *
+ * That leaves work which ends in one stream while an earlier kernel runs on in another. Only a
+ * forced flush gets it out, and only a long stall with proof of such work is worth one. */
 #include "activity.h"
 
 #include <pthread.h>
@@ -17,17 +21,24 @@
 
 #define BUFFER_BYTES (256 * 1024)
 #define RECORD_ALIGNMENT 8
-#define LARGEST_RECORD_BYTES 512
 #define SPARE_BUFFERS 16
 #define BATCH_OPS 128
+#define STALL_NS 750000000
+/* More operations than CUDA queues: most of what these hold must have ended. */
+#define STALLED_BUFFERS 64
+#define CONTEXT_SLOTS 64
 
 struct buffer {
     struct buffer *prev, *next;
     uint32_t serial;
-    bool peeked;
-    uint8_t seen[BUFFER_BYTES / RECORD_ALIGNMENT / 8]; /* a bit for each record read in place */
-    /* The margin keeps a look at the last words inside the allocation. */
-    _Alignas(RECORD_ALIGNMENT) uint8_t records[BUFFER_BYTES + LARGEST_RECORD_BYTES];
+    size_t peeked_bytes; /* up to the start of the last record that was read in place, plus one */
+    _Alignas(RECORD_ALIGNMENT) uint8_t records[BUFFER_BYTES];
+};
+
+/* Correlation ids, which rise with time. */
+struct progress {
+    _Atomic uint32_t reported; /* the latest operation that CUPTI has filled in */
+    _Atomic uint32_t awaited;  /* the latest kernel that the program has seen end */
 };
 
 /* `pool_lock` is all that a launching thread ever waits for. `reading_lock` keeps a buffer from
@@ -36,10 +47,11 @@ static pthread_mutex_t reading_lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_mutex_t pool_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct buffer *lent, *spare;
 static unsigned spare_count;
+static _Atomic unsigned lent_count;
 static uint32_t last_serial;
 
-static int64_t started_ns;
-static _Atomic bool stopping, recording, driver_ready;
+static struct progress progress[CONTEXT_SLOTS];
+static _Atomic bool forcing, recording, driver_ready;
 static _Atomic uint32_t ignored_tid;
 
 static const CUpti_ActivityKind optional_kinds[] = {
@@ -60,6 +72,7 @@ static void CUPTIAPI lend_buffer(uint8_t **records, size_t *size_bytes, size_t *
     if (buffer) {
         buffer->serial = ++last_serial;
         DL_APPEND(lent, buffer);
+        lent_count++;
     }
     pthread_mutex_unlock(&pool_lock);
     *records = buffer ? buffer->records : NULL;
@@ -75,8 +88,10 @@ static struct buffer *take_back(const uint8_t *records)
     struct buffer *buffer = lent;
     while (buffer && buffer->records != records)
         buffer = buffer->next;
-    if (buffer)
+    if (buffer) {
         DL_DELETE(lent, buffer);
+        lent_count--;
+    }
     pthread_mutex_unlock(&pool_lock);
     pthread_mutex_unlock(&reading_lock);
     return buffer;
@@ -96,6 +111,21 @@ static void recycle(struct buffer *buffer, size_t used_bytes)
         free(buffer);
 }
 
+static bool is_later(uint32_t correlation, uint32_t than)
+{
+    return (int32_t)(correlation - than) > 0; /* they wrap */
+}
+
+static bool take_op(const CUpti_Activity *record, struct spool_op *op)
+{
+    if (!convert_op(record, op))
+        return false;
+    _Atomic uint32_t *reported = &progress[op->context % CONTEXT_SLOTS].reported;
+    if (op->correlation && is_later(op->correlation, *reported))
+        atomic_store_explicit(reported, op->correlation, memory_order_relaxed);
+    return true;
+}
+
 static void spool_buffer(struct buffer *buffer, size_t used_bytes)
 {
     struct spool_op ops[BATCH_OPS];
@@ -104,10 +134,10 @@ static void spool_buffer(struct buffer *buffer, size_t used_bytes)
     CUpti_Activity *record = NULL;
     while (cupti.ActivityGetNextRecord(buffer->records, used_bytes, &record) == CUPTI_SUCCESS) {
         struct spool_op *op = &ops[count];
-        if (!convert_op(record, op)) {
+        if (!take_op(record, op)) {
             convert_stream(record);
             convert_overhead(record, ignored_tid);
-        } else if (op->flags & SPOOL_OP_UNFINISHED && !stopping) {
+        } else if (op->flags & SPOOL_OP_UNFINISHED && !forcing) {
             untimed++;
         } else if (++count == BATCH_OPS) {
             output_records(ops, sizeof ops);
@@ -115,7 +145,7 @@ static void spool_buffer(struct buffer *buffer, size_t used_bytes)
         }
     }
     output_records(ops, count * sizeof *ops);
-    if (buffer->peeked)
+    if (buffer->peeked_bytes)
         output_event(SPOOL_DELIVERED, buffer->serial, 0);
     if (untimed)
         output_note(SPOOL_NOTE_LOST, untimed, "CUPTI could not time some operations");
@@ -137,38 +167,23 @@ static void CUPTIAPI receive_buffer(CUcontext context, uint32_t stream, uint8_t 
         output_note(SPOOL_NOTE_LOST, dropped, "CUPTI dropped records");
 }
 
-static void peek_record(struct buffer *buffer, const CUpti_Activity *record, int64_t flushed_ns)
-{
-    size_t index = ((const uint8_t *)record - buffer->records) / RECORD_ALIGNMENT;
-    uint8_t bit = 1 << index % 8;
-    struct spool_op op;
-    if (buffer->seen[index / 8] & bit)
-        return;
-    if (convert_ended_between(record, started_ns, flushed_ns) && convert_op(record, &op)) {
-        op.buffer = buffer->serial;
-        output_record(SPOOL_EARLY_OP, &op, sizeof op, NULL);
-        buffer->peeked = true;
-    } else if (!convert_stream(record)) {
-        return;
-    }
-    buffer->seen[index / 8] |= bit;
-}
-
-/* The place of an unfinished operation has no kind yet, and so no known length. The walk resumes
- * at the next words that read as an operation which ran within this process's life. */
+/* Stops at the place of the first unfinished operation, which has no kind yet, or at a record that
+ * CUPTI's own thread may still be writing. */
 static void peek_buffer(struct buffer *buffer, int64_t flushed_ns)
 {
-    uint8_t *at = buffer->records, *end = at + BUFFER_BYTES;
-    while (at < end) {
-        uint8_t *from = at;
-        CUpti_Activity *record = NULL;
-        while (cupti.ActivityGetNextRecord(from, end - from, &record) == CUPTI_SUCCESS) {
-            peek_record(buffer, record, flushed_ns);
-            at = (uint8_t *)record;
+    CUpti_Activity *record =
+        buffer->peeked_bytes ? (void *)(buffer->records + buffer->peeked_bytes - 1) : NULL;
+    while (cupti.ActivityGetNextRecord(buffer->records, BUFFER_BYTES, &record) == CUPTI_SUCCESS) {
+        struct spool_op op;
+        if (!take_op(record, &op)) {
+            convert_stream(record);
+        } else if (op.flags & SPOOL_OP_UNFINISHED || op.end_ns > flushed_ns) {
+            break;
+        } else {
+            op.buffer = buffer->serial;
+            output_record(SPOOL_EARLY_OP, &op, sizeof op, NULL);
         }
-        do
-            at += RECORD_ALIGNMENT;
-        while (at < end && !convert_ended_between((CUpti_Activity *)at, started_ns, flushed_ns));
+        buffer->peeked_bytes = (uint8_t *)record - buffer->records + 1;
     }
 }
 
@@ -187,6 +202,51 @@ void activity_flush(void)
     output_event(SPOOL_FLUSHED, 0, now_ns);
 }
 
+static void force_flush(void)
+{
+    forcing = true;
+    cupti.ActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+    forcing = false;
+}
+
+void activity_kernel_awaited(uint32_t context, uint32_t correlation)
+{
+    atomic_store_explicit(&progress[context % CONTEXT_SLOTS].awaited, correlation,
+                          memory_order_relaxed);
+}
+
+void activity_break_stall(void)
+{
+    static struct {
+        uint32_t reported;
+        int64_t since_ns; /* 0 unless finished work is being held back */
+    } stalls[CONTEXT_SLOTS];
+    int64_t now_ns = spool_now();
+    bool stalled = false, any_progress = false;
+    for (size_t i = 0; i < CONTEXT_SLOTS; i++) {
+        uint32_t reported = progress[i].reported, awaited = progress[i].awaited;
+        bool moved = reported != stalls[i].reported;
+        stalls[i].reported = reported;
+        any_progress |= moved;
+        if (moved || !awaited || !is_later(awaited, reported))
+            stalls[i].since_ns = 0;
+        else if (!stalls[i].since_ns)
+            stalls[i].since_ns = now_ns;
+        stalled |= stalls[i].since_ns && now_ns - stalls[i].since_ns >= STALL_NS;
+    }
+
+    /* Behind a persistent kernel, memory would grow for ever. */
+    static int64_t crowded_since_ns;
+    if (any_progress || lent_count < STALLED_BUFFERS)
+        crowded_since_ns = now_ns;
+    if (!stalled && now_ns - crowded_since_ns < STALL_NS)
+        return;
+    force_flush();
+    crowded_since_ns = now_ns;
+    for (size_t i = 0; i < CONTEXT_SLOTS; i++)
+        progress[i].awaited = 0;
+}
+
 static void set_zeroed_buffers(uint8_t promised)
 {
     size_t size = sizeof promised;
@@ -195,7 +255,6 @@ static void set_zeroed_buffers(uint8_t promised)
 
 CUptiResult activity_start(void)
 {
-    started_ns = spool_now();
     cupti.SetThreadIdType(CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM);
     set_zeroed_buffers(1);
     CUptiResult result = cupti.ActivityRegisterCallbacks(lend_buffer, receive_buffer);
@@ -252,12 +311,11 @@ CUptiResult activity_set_recording(bool on)
 
 void activity_stop(bool exiting)
 {
-    stopping = true;
     if (!exiting) {
         activity_set_recording(false);
         cupti.ActivityDisable(CUPTI_ACTIVITY_KIND_STREAM);
     }
-    cupti.ActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+    force_flush();
     if (!exiting) { /* leave CUPTI as the next client expects to find it */
         set_zeroed_buffers(0);
         cupti.SetThreadIdType(CUPTI_ACTIVITY_THREAD_ID_TYPE_DEFAULT);

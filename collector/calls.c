@@ -59,6 +59,12 @@ static void read_arguments(struct thread_state *thread, const struct api *api,
     if (at->handle_kind == SPOOL_HANDLE_KERNEL) {
         call->handle = contexts_kernel_name(thread, data, (void *)call->handle);
         thread->launched = true;
+        thread->last_kernel = data->correlationId;
+        thread->last_kernel_stream = call->stream;
+    } else if (api->traits & API_WAITS && call->stream &&
+               call->stream == thread->last_kernel_stream) {
+        activity_kernel_awaited(data->contextUid, thread->last_kernel);
+        thread->last_kernel_stream = 0;
     }
 }
 
@@ -166,19 +172,18 @@ static void leave_call(struct thread_state *thread, const struct api *api,
     output_records(call, sizeof *call);
 }
 
-static void end_init(uint16_t flags)
+static void end_init(bool succeeded)
 {
     struct thread_state *thread = atomic_exchange(&init_thread, NULL);
     if (!thread)
         return;
     if (thread == threads_current())
         threads_publish(thread, NULL);
-    init_call.end_ns = flags ? init_call.start_ns : spool_now();
-    init_call.flags |= flags;
-    if (session_is_recording())
+    init_call.end_ns = spool_now();
+    if (!succeeded)
+        output_note(SPOOL_NOTE_NO_GPU, 0, "cuInit never finished");
+    else if (session_is_recording())
         output_record(SPOOL_CALL, &init_call, sizeof init_call, NULL);
-    if (flags)
-        output_note(SPOOL_NOTE_FAILURE, 0, "cuInit failed: the program found no usable GPU");
 }
 
 static void on_resource(struct thread_state *thread, CUpti_CallbackId id,
@@ -186,7 +191,7 @@ static void on_resource(struct thread_state *thread, CUpti_CallbackId id,
 {
     if (id == CUPTI_CBID_RESOURCE_CU_INIT_FINISHED) {
         activity_driver_ready();
-        end_init(0);
+        end_init(true);
     } else if (id == CUPTI_CBID_RESOURCE_CONTEXT_CREATED) {
         thread->new_context = data->context;
     } else {
@@ -252,5 +257,5 @@ void calls_begin_init(int64_t start_ns)
 
 void calls_abandon_init(void)
 {
-    end_init(SPOOL_CALL_FAILED);
+    end_init(false);
 }

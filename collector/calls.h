@@ -13,7 +13,7 @@ void calls_enable(CUpti_SubscriberHandle subscriber);
 /* The collector is loaded from inside the first cuInit, which therefore gets no callback. */
 void calls_begin_init(int64_t start_ns);
 
-/* Ends that call, as failed, if the driver never said that it had finished. */
+/* Notes it if the driver never said that it had finished. */
 void calls_abandon_init(void);
 
 #endif

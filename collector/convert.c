@@ -7,7 +7,7 @@
 /* What kernels, copies and memsets have in common, under the same names. */
 #define COMMON_FIELDS(record)                                                                      \
     .start_ns = (int64_t)(record)->start, .end_ns = (int64_t)(record)->end,                        \
-    .context = (record)->contextId, .stream = (record)->streamId,                                  \
+    .ordinal = (record)->deviceId, .context = (record)->contextId, .stream = (record)->streamId,   \
     .correlation = (record)->correlationId,                                                        \
     .channel = (record)->channelType == CUPTI_CHANNEL_TYPE_INVALID ? 0 : (record)->channelID + 1,  \
     .flags = (record)->graphId ? SPOOL_OP_IN_GRAPH : 0
@@ -134,27 +134,6 @@ bool convert_op(const CUpti_Activity *record, struct spool_op *op)
     if (!op->start_ns || !op->end_ns)
         op->flags |= SPOOL_OP_UNFINISHED;
     return true;
-}
-
-#define RAN_BETWEEN(type)                                                                          \
-    ((uint64_t)from_ns <= ((const type *)record)->start &&                                         \
-     ((const type *)record)->start <= ((const type *)record)->end &&                               \
-     ((const type *)record)->end <= (uint64_t)to_ns)
-
-bool convert_ended_between(const CUpti_Activity *record, int64_t from_ns, int64_t to_ns)
-{
-    switch (record->kind) {
-    case CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL:
-        return RAN_BETWEEN(CUpti_ActivityKernel9);
-    case CUPTI_ACTIVITY_KIND_MEMCPY:
-        return RAN_BETWEEN(CUpti_ActivityMemcpy5);
-    case CUPTI_ACTIVITY_KIND_MEMCPY2:
-        return RAN_BETWEEN(CUpti_ActivityMemcpyPtoP4);
-    case CUPTI_ACTIVITY_KIND_MEMSET:
-        return RAN_BETWEEN(CUpti_ActivityMemset4);
-    default:
-        return false;
-    }
 }
 
 bool convert_stream(const CUpti_Activity *record)

@@ -9,9 +9,6 @@
 /* False if the record is no kernel, copy, memset or migration. */
 bool convert_op(const CUpti_Activity *record, struct spool_op *op);
 
-/* Whether these bytes, which may be any, read as a kernel, copy or memset that ran in that span. */
-bool convert_ended_between(const CUpti_Activity *record, int64_t from_ns, int64_t to_ns);
-
 /* These spool the record if it is of their kind. */
 bool convert_stream(const CUpti_Activity *record);
 void convert_overhead(const CUpti_Activity *record, uint32_t ignored_tid);

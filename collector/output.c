@@ -9,8 +9,10 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/param.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #define HASH_NONFATAL_OOM 1
@@ -18,6 +20,9 @@
 
 /* More than the busiest program produces between two drains. Only the part in use is resident. */
 #define STAGE_BYTES (4u << 20)
+
+/* Left free on the disk for the program and the trace, or half of it if there is less. */
+#define DISK_MARGIN_BYTES (16u << 20)
 
 struct interned {
     UT_hash_handle hh;
@@ -45,6 +50,7 @@ static struct spool_file {
     char path[PATH_MAX];
     struct stat identity;
     size_t size_bytes;
+    uint64_t margin_bytes;
     struct spool_loss loss;
 } file;
 
@@ -69,20 +75,29 @@ static bool open_file(int flags)
     return fstat(fd, &file.identity) == 0;
 }
 
+static uint64_t free_bytes(void)
+{
+    struct statvfs disk;
+    return fstatvfs(file.fd, &disk) == 0 && disk.f_blocks ? disk.f_bavail * disk.f_frsize
+                                                          : UINT64_MAX;
+}
+
 /* Returns how much was written. Stays inside the file size limit, since passing it raises
  * SIGXFSZ in the program. */
 static size_t append_to_file(const void *data, size_t size_bytes)
 {
-    struct rlimit limit = {RLIM_INFINITY, RLIM_INFINITY};
-    getrlimit(RLIMIT_FSIZE, &limit);
     size_t done = 0;
     while (done < size_bytes && !file.loss.error) {
-        if (file.size_bytes >= limit.rlim_cur) {
-            file.loss.error = EFBIG;
+        struct rlimit limit = {RLIM_INFINITY, RLIM_INFINITY};
+        getrlimit(RLIMIT_FSIZE, &limit);
+        uint64_t room_bytes = free_bytes();
+        if (file.size_bytes >= limit.rlim_cur || room_bytes <= file.margin_bytes) {
+            file.loss.error = file.size_bytes >= limit.rlim_cur ? EFBIG : ENOSPC;
             break;
         }
         ssize_t wrote =
-            pwrite(file.fd, (const char *)data + done, size_bytes - done, (off_t)file.size_bytes);
+            pwrite(file.fd, (const char *)data + done,
+                   MIN(size_bytes - done, room_bytes - file.margin_bytes), (off_t)file.size_bytes);
         if (wrote > 0) {
             done += wrote;
             file.size_bytes += wrote;
@@ -112,11 +127,13 @@ static void create_file(void)
     file.created = true;
     file.fd = -1;
     file.abandoned = !folder || !open_file(O_CREAT | O_EXCL);
-    if (!file.abandoned)
+    if (!file.abandoned) {
         append_to_file(&header, sizeof header);
-    else if (folder && errno != ENOENT) /* with no folder, the recording is simply over */
+        file.margin_bytes = MIN(DISK_MARGIN_BYTES, free_bytes() / 2);
+    } else if (folder && errno != ENOENT) { /* with no folder, the recording is simply over */
         dprintf(STDERR_FILENO, "cutline: process %d is not recorded: %s: %s\n", header.pid, folder,
                 strerror(errno));
+    }
 }
 
 /* The program may close descriptors that it did not open, and reuse their numbers. */

@@ -179,6 +179,7 @@ static void *run_flusher(void *unused)
         } else if (session_owns_cupti()) {
             follow_window();
             activity_flush();
+            activity_break_stall();
             output_drain();
         }
         if (state >= SPOOL_EXITED)

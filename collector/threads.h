@@ -30,6 +30,7 @@ struct thread_state {
     bool in_collector; /* calls are the collector's own */
     bool launched;     /* a kernel, since it last waited */
     CUcontext new_context;
+    uint32_t last_kernel, last_kernel_stream; /* a correlation id and a stream id */
 
     /* The outermost call in progress, for other threads to read. `start_ns` is 0 if none. */
     struct {

@@ -183,7 +183,7 @@ enum spool_memory {
 };
 
 enum spool_op_flag {
-    SPOOL_OP_UNFINISHED = 1 << 0, /* it has no times */
+    SPOOL_OP_UNFINISHED = 1 << 0, /* a forced flush took it, without its times */
     SPOOL_OP_IN_GRAPH = 1 << 1,
     SPOOL_OP_PREFETCH = 1 << 2,
 };
@@ -194,7 +194,8 @@ struct spool_op {
     int64_t start_ns, end_ns;
     uint32_t context, stream; /* both 0 for a migration */
     uint32_t correlation;
-    uint32_t channel; /* counted from 1 */
+    uint16_t ordinal;
+    uint16_t channel; /* counted from 1 */
     uint32_t buffer;
     uint32_t name;
     union {
@@ -255,6 +256,7 @@ enum spool_note_kind {
     SPOOL_NOTE_LOST,
     SPOOL_NOTE_FAILURE,
     SPOOL_NOTE_NO_MIGRATIONS,
+    SPOOL_NOTE_NO_GPU, /* cuInit never finished */
 };
 
 struct spool_note {

@@ -1,7 +1,9 @@
 /* cutline record: runs a command under the collector. */
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/text.h"
@@ -10,8 +12,11 @@
 #include "cli/command.h"
 #include "formats/trace.h"
 #include "render/terminal.h"
+#include "report/report.h"
 
 #define MAX_RUNS 999
+/* Analysing more than this would keep the user waiting for something they did not ask for. */
+#define VERDICT_LIMIT_BYTES (4 << 20)
 
 static void print_line(const char *text)
 {
@@ -20,9 +25,35 @@ static void print_line(const char *text)
     free(safe);
 }
 
-static void print_outcome(const struct destination *destination, const char *output,
-                          const char *path, struct outcome *outcome)
+static _Noreturn void write_verdict(const char *path, bool color)
 {
+    struct timeline *timeline;
+    if (!trace_open(path, &SELECT_ALL, &timeline, &(struct error){""}))
+        _exit(STATUS_FAILED);
+    report_write_verdict(timeline, path, color && isatty(STDERR_FILENO), stderr);
+    _exit(STATUS_DONE);
+}
+
+/* In a process of its own, so that nothing in the analysis can change the exit status. */
+static bool print_verdict(const char *path, bool color)
+{
+    struct stat file;
+    if (stat(path, &file) != 0 || file.st_size > VERDICT_LIMIT_BYTES)
+        return false;
+    signal(SIGCHLD, SIG_DFL);
+    pid_t child = fork();
+    if (child == 0)
+        write_verdict(path, color);
+    int status = -1;
+    return child > 0 && waitpid(child, &status, 0) == child && status == 0;
+}
+
+static void print_outcome(const struct destination *destination, const char *output,
+                          const char *path, bool color, struct outcome *outcome)
+{
+    bool is_alone = !destination->is_rank && destination->paths.count == 1;
+    if (outcome->has_work && is_alone && print_verdict(path, color))
+        return;
     for (char *rest = outcome->troubles, *line; (line = strsep(&rest, "\n")) && *line;)
         print_line(line);
     if (!outcome->has_work)
@@ -57,7 +88,7 @@ static bool read_options(const struct arguments *arguments, struct recording *re
 
 /* Stops after a run that failed or was interrupted, since the rest would not be comparable. */
 static int record_runs(struct recording *recording, const struct destination *destination,
-                       const char *output, struct error *err)
+                       const char *output, bool color, struct error *err)
 {
     array_each (path, &destination->paths) {
         char *run_id = destination_run_id(destination);
@@ -65,8 +96,10 @@ static int record_runs(struct recording *recording, const struct destination *de
         recording->run_id = run_id;
         struct outcome outcome;
         bool ok = recording_run(recording, &outcome, err);
+        sighandler_t on_closed_pipe = signal(SIGPIPE, SIG_IGN); /* the status is the program's */
         if (ok)
-            print_outcome(destination, output, *path, &outcome);
+            print_outcome(destination, output, *path, color, &outcome);
+        signal(SIGPIPE, on_closed_pipe);
         free(outcome.troubles);
         free(run_id);
         if (!ok)
@@ -87,7 +120,7 @@ static int run_record(const struct arguments *arguments, struct error *err)
     int status = STATUS_NOT_RECORDED;
     if (read_options(arguments, &recording, &runs, err) &&
         destination_plan(output, (unsigned)runs, recording.force, &destination, err))
-        status = record_runs(&recording, &destination, output, err);
+        status = record_runs(&recording, &destination, output, arguments->color, err);
     destination_free(&destination);
     return status;
 }

@@ -81,6 +81,7 @@ bool spool_open(const char *folder, struct sink *sink, bool live, struct spool *
     run->catalog = sink->catalog;
     run->symbols = symbols_new(sink->catalog);
     run->live = live;
+    run->gpuless = NONE;
     run->on_this_host = strcmp(host, run->header.host) == 0;
     run->catalog->tool = catalog_name(run->catalog, "cutline " CUTLINE_VERSION);
     run->catalog->run_id = catalog_name(run->catalog, run->header.run_id);
@@ -180,7 +181,7 @@ static void close_file(struct spool_file *file)
 static void finish_file(struct spool *spool, struct spool_file *file)
 {
     struct spool_header header;
-    spool->image_count += !file->image || file->image->used_cuda;
+    spool->image_count += !file->image || (file->image->used_cuda && !file->image->found_no_gpu);
     if (!file->image) {
         add_unrecorded(&spool->run, pid_in_name(file->name), NOTE_LOST,
                        "its spool is empty or unreadable; the disk may have been full");
@@ -264,8 +265,13 @@ void spool_finish(struct spool *spool, const char *silence)
     array_each (file, &spool->files)
         finish_file(spool, file);
     spool->files.count = 0;
-    if (!spool->image_count)
+    if (!spool->image_count && run->gpuless != NONE) {
+        catalog->processes.items[run->gpuless].unrecorded = true;
+        catalog_note(catalog, NOTE_INFO, run->gpuless, 0,
+                     "cuInit failed: the program found no usable GPU");
+    } else if (!spool->image_count) {
         add_unrecorded(run, run->header.pid, NOTE_INFO, silence);
+    }
 
     if (run->wait_status >= 0 && WIFSIGNALED(run->wait_status)) {
         char *death = spool_death(run->wait_status);

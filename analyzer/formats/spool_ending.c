@@ -11,6 +11,9 @@
 #define MIN_ARRIVALS_TO_CROSS_OFF 4096
 /* Several of the collector's flushes should have got through in this time. */
 #define STALLED_NS 200000000
+#define ESTIMATED                                                                                  \
+    "a long kernel held back other work, so a flush was forced, and the times of what was then "   \
+    "unfinished are estimates"
 
 enum {
     UNMATCHED,
@@ -50,6 +53,42 @@ void image_kernel_arrived(struct image *image, uint32_t correlation)
         cross_off(image);
 }
 
+static void start_after_predecessors(const struct image *image, struct op *op, int64_t issued_ns)
+{
+    const struct spool_run *run = image->run;
+    bool has_predecessor = op->stream < run->stream_ends.count;
+    op->start_ns = max_ns(issued_ns, has_predecessor ? run->stream_ends.items[op->stream] : 0);
+}
+
+/* The operation lost its times to a forced flush, and then ended after all. */
+static void emit_estimate(struct image *image, struct op *op, int64_t ended_by_ns)
+{
+    int64_t issued_ns = ended_by_ns;
+    array_each (launch, &image->launches)
+        if (launch->correlation == op->correlation)
+            issued_ns = launch->issued_ns;
+    start_after_predecessors(image, op, issued_ns);
+    op->end_ns = max_ns(op->start_ns, ended_by_ns);
+    image_kernel_arrived(image, op->correlation);
+    image_emit_op(image, op);
+    catalog_note(image->run->catalog, NOTE_LOST, image->process, 1, ESTIMATED);
+}
+
+void image_work_ended(struct image *image, uint32_t stream, uint32_t lane, uint32_t correlation,
+                      int64_t by_ns)
+{
+    const struct stream *streams = image->run->catalog->streams.items;
+    size_t kept = 0;
+    array_each (op, &image->unfinished_ops) {
+        bool is_covered = op->stream == stream || streams[op->stream].lane == lane;
+        if (is_covered && op->correlation < correlation && image->state != SPOOL_YIELDED)
+            emit_estimate(image, op, by_ns);
+        else
+            image->unfinished_ops.items[kept++] = *op;
+    }
+    image->unfinished_ops.count = kept;
+}
+
 static void note_span(struct image *image, enum note_kind kind, uint64_t count, const char *text,
                       int64_t start_ns)
 {
@@ -73,7 +112,8 @@ static bool is_stalled(const struct image *image)
     return image->alive_ns - STALLED_NS > image->flushed_ns;
 }
 
-static bool never_ended(const struct image *image, const struct launch *launch)
+/* Whether it would have been reported, had it and all before it ended. */
+static bool is_overdue(const struct image *image, const struct launch *launch)
 {
     if (image->ending == SPOOL_EXITED || image->ending == SPOOL_QUICK_EXIT ||
         launch->stream == NONE)
@@ -82,10 +122,34 @@ static bool never_ended(const struct image *image, const struct launch *launch)
            (is_stalled(image) && launch->issued_ns > image->waited_ns);
 }
 
+/* CUPTI reports nothing of a context behind its first unfinished kernel. So only that one is known
+ * not to have ended, with the first of each thread that is stuck, and what waits in their streams.
+ * Call in the order of issue. */
+static bool never_ended(const struct image *image, const struct launch *launch, struct map *blocked)
+{
+    enum {
+        LANE,
+        THREAD,
+        STREAM
+    };
+    if (!is_overdue(image, launch))
+        return false;
+    uint64_t lane = map_key(LANE, image->run->catalog->streams.items[launch->stream].lane);
+    uint64_t thread = map_key(THREAD, launch->tid), stream = map_key(STREAM, launch->stream);
+    bool is_known = map_get(blocked, lane) == NONE || map_get(blocked, stream) != NONE;
+    array_each (call, &image->open_calls)
+        is_known |= call->tid == launch->tid && map_get(blocked, thread) == NONE;
+    map_put(blocked, lane, 1);
+    map_put(blocked, thread, 1);
+    if (is_known)
+        map_put(blocked, stream, 1);
+    return is_known;
+}
+
 /* Leaves in each unfinished operation's start the earliest that it can have begun. */
 static void gather_unfinished(struct image *image)
 {
-    struct map listed = {0};
+    struct map listed = {0}, blocked = {0};
     array_each (op, &image->unfinished_ops) {
         op->start_ns = image->flushed_ns;
         map_put(&listed, op->correlation, op - image->unfinished_ops.items);
@@ -96,7 +160,7 @@ static void gather_unfinished(struct image *image)
         uint32_t index = map_get(&listed, launch->correlation);
         if (index != NONE) {
             image->unfinished_ops.items[index].start_ns = launch->issued_ns;
-        } else if (never_ended(image, launch)) {
+        } else if (never_ended(image, launch, &blocked)) {
             struct op op = {.start_ns = launch->issued_ns,
                             .stream = launch->stream,
                             .correlation = launch->correlation,
@@ -113,6 +177,7 @@ static void gather_unfinished(struct image *image)
         }
     }
     map_free(&listed);
+    map_free(&blocked);
     if (lost)
         note_span(image, NOTE_LOST, lost, "kernels were launched but never reported",
                   first_lost_ns);
@@ -131,11 +196,12 @@ static int compare_issue(const void *a, const void *b)
 /* The first in each stream runs to the end of the trace; those behind it never start. */
 static void emit_unfinished(struct image *image)
 {
-    const struct spool_run *run = image->run;
+    if (image->was_forced && image->ending != SPOOL_NO_CUDA && image->unfinished_ops.count)
+        catalog_note(image->run->catalog, NOTE_LOST, image->process, image->unfinished_ops.count,
+                     ESTIMATED);
     array_sort(&image->unfinished_ops, compare_issue);
     array_each (op, &image->unfinished_ops) {
-        if (op->stream < run->stream_ends.count)
-            op->start_ns = max_ns(op->start_ns, run->stream_ends.items[op->stream]);
+        start_after_predecessors(image, op, op->start_ns);
         op->end_ns = max_ns(op->start_ns, image->alive_ns);
         op->flags |= OP_UNFINISHED;
         image_emit_op(image, op);
@@ -185,7 +251,7 @@ static void note_ending(struct image *image, bool still_running)
     if (image->unusable)
         catalog_note(catalog, NOTE_SKIPPED, image->process, image->unusable,
                      "spool records were damaged or named an unknown context");
-    if ((image->used_cuda || loss->error) && !image->delivered) {
+    if ((image->used_cuda || loss->error) && !image->delivered && !image->found_no_gpu) {
         catalog->processes.items[image->process].unrecorded = true;
         if (image->state == SPOOL_PAUSED && !image->explained)
             catalog_note(catalog, NOTE_INFO, image->process, 0,
@@ -205,7 +271,7 @@ void image_finish(struct image *image, bool still_running)
         gather_unfinished(image);
         emit_unfinished(image);
         array_each (call, &image->open_calls)
-            if (image->state == SPOOL_RECORDING && !image->explained)
+            if (image->state == SPOOL_RECORDING && !image->found_no_gpu)
                 image_emit_call(image, call, CALL_UNFINISHED);
     }
     while (image->open_ranges)

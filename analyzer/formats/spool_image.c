@@ -1,12 +1,5 @@
-/* Turns the records of one process image into the catalog's entries and the sink's records. */
+/* Turns the records of one process image into the sink's. */
 #include "formats/spool_image.h"
-
-#include <ctype.h>
-#include <stdio.h>
-
-#include "base/text.h"
-#include "capture/symbols.h"
-#include "capture/topology.h"
 
 /* cuInit is the one call that CUPTI gives no id. */
 #define INIT_CORRELATION (NONE - 1)
@@ -33,10 +26,10 @@ void image_free(struct image *image)
 {
     if (!image)
         return;
-    struct map *maps[] = {&image->names,      &image->modules,     &image->stack_ids,
-                          &image->gpus,       &image->lanes,       &image->streams,
-                          &image->stream_ids, &image->events,      &image->allocations,
-                          &image->arrivals,   &image->stream_names};
+    struct map *maps[] = {&image->names,      &image->modules,      &image->stack_ids,
+                          &image->gpus,       &image->lanes,        &image->streams,
+                          &image->stream_ids, &image->events,       &image->allocations,
+                          &image->arrivals,   &image->stream_names, &image->tids};
     for (size_t i = 0; i < COUNT_OF(maps); i++)
         map_free(maps[i]);
     struct open_range *open = image->open_ranges;
@@ -84,154 +77,6 @@ static void emit_range(struct image *image, const struct range *range)
         image->run->sink->range(image->run->sink, range);
 }
 
-static void take_text(struct image *image, const void *record)
-{
-    const struct spool_text *text = record;
-    map_put(&image->names, text->id, catalog_name(image->run->catalog, text->text));
-}
-
-static void take_module(struct image *image, const void *record)
-{
-    const struct spool_module *module = record;
-    map_put(&image->modules, module->id, symbols_module(image->run->symbols, module));
-}
-
-static void take_stack(struct image *image, const void *record)
-{
-    const struct spool_stack *stack = record;
-    size_t count = (stack->head.words * (size_t)SPOOL_WORD - sizeof *stack) / sizeof *stack->frames;
-    size_t first = image->frames.count;
-    for (size_t i = 0; i < count; i++) {
-        uint32_t module = map_get(&image->modules, stack->frames[i].module);
-        if (module != NONE)
-            array_push(&image->frames, (struct spool_frame){stack->frames[i].address, module});
-    }
-    map_put(&image->stack_ids, stack->id, image->stacks.count);
-    array_push(&image->stacks,
-               (struct known_stack){first, image->frames.count - first, NONE, false});
-}
-
-static uint32_t site_of(struct image *image, const struct spool_call *call)
-{
-    uint32_t index = call->stack ? map_get(&image->stack_ids, call->stack) : NONE;
-    if (index == NONE || !image->stacks.items[index].frame_count)
-        return NONE;
-    struct known_stack *stack = &image->stacks.items[index];
-    if (!stack->resolved)
-        stack->site = symbols_site(image->run->symbols, image->frames.items + stack->first_frame,
-                                   stack->frame_count, !(call->flags & SPOOL_CALL_DRIVER));
-    stack->resolved = true;
-    return stack->site;
-}
-
-static void take_device(struct image *image, const void *record)
-{
-    struct spool_device device = *(const struct spool_device *)record;
-    struct catalog *catalog = image->run->catalog;
-    char *uuid = text_format("GPU");
-    for (size_t i = 0; i < sizeof device.uuid; i++)
-        text_append(&uuid, "%s%02x", !i || (i >= 4 && i <= 10 && i % 2 == 0) ? "-" : "",
-                    device.uuid[i]);
-    for (size_t i = 0; i < sizeof device.bus_id; i++) /* as sysfs spells it */
-        device.bus_id[i] = (char)tolower((unsigned char)device.bus_id[i]);
-    device.bus_id[sizeof device.bus_id - 1] = device.name[sizeof device.name - 1] = '\0';
-
-    uint32_t index = catalog_gpu(catalog, catalog->processes.items[image->process].host,
-                                 catalog_name(catalog, uuid), (int32_t)device.ordinal);
-    free(uuid);
-    struct gpu *gpu = &catalog->gpus.items[index];
-    gpu->name = catalog_name(catalog, device.name);
-    gpu->bus_id = catalog_name(catalog, device.bus_id);
-    gpu->sm_count = device.sm_count;
-    gpu->threads_per_sm = device.threads_per_sm;
-    gpu->memory_bytes = device.memory_bytes;
-    map_put(&image->gpus, device.ordinal, index);
-    if (image->run->on_this_host)
-        topology_describe(catalog, index, TOPOLOGY_DEVICES, false);
-}
-
-/* NONE if the context is unknown. */
-static uint32_t stream_of(struct image *image, uint32_t context, uint32_t id)
-{
-    uint32_t stream = map_get(&image->streams, map_key(context, id));
-    uint32_t lane = stream == NONE ? map_get(&image->lanes, context) : NONE;
-    if (lane != NONE) {
-        stream = catalog_stream(image->run->catalog, lane, id);
-        map_put(&image->streams, map_key(context, id), stream);
-        map_put(&image->stream_ids, id, stream);
-        image->run->catalog->streams.items[stream].name = map_get(&image->stream_names, id);
-    }
-    return stream;
-}
-
-static void describe_stream(struct image *image, const struct spool_stream *from)
-{
-    static const enum stream_kind kinds[] = {
-        [SPOOL_STREAM_LEGACY] = STREAM_LEGACY,
-        [SPOOL_STREAM_BLOCKING] = STREAM_BLOCKING,
-        [SPOOL_STREAM_NON_BLOCKING] = STREAM_NON_BLOCKING,
-    };
-    uint32_t index = stream_of(image, from->context, from->stream);
-    if (index == NONE || from->kind >= COUNT_OF(kinds))
-        return;
-    struct stream *stream = &image->run->catalog->streams.items[index];
-    stream->kind = kinds[from->kind];
-    stream->priority = from->priority;
-}
-
-/* One that comes before its context is one that the driver made for itself. */
-static void take_stream(struct image *image, const void *record)
-{
-    describe_stream(image, record);
-}
-
-static void take_context(struct image *image, const void *record)
-{
-    const struct spool_context *context = record;
-    uint32_t gpu = map_get(&image->gpus, context->ordinal);
-    if (gpu == NONE)
-        return;
-    map_put(&image->lanes, context->context,
-            catalog_lane(image->run->catalog, image->process, gpu, context->context));
-    if (context->legacy_stream)
-        describe_stream(image, &(struct spool_stream){.context = context->context,
-                                                      .stream = context->legacy_stream,
-                                                      .kind = SPOOL_STREAM_LEGACY});
-}
-
-static void take_thread_name(struct image *image, const void *record)
-{
-    const struct spool_text *name = record;
-    struct catalog *catalog = image->run->catalog;
-    uint32_t thread = thread_of(image, name->id), text = catalog_name(catalog, name->text);
-    /* A thread that was never named has the program's name, cut short. */
-    if (strncmp(name->text, image->header.program, 15) != 0)
-        catalog->threads.items[thread].name = text;
-}
-
-static void take_stream_name(struct image *image, const void *record)
-{
-    const struct spool_text *name = record;
-    struct catalog *catalog = image->run->catalog;
-    uint32_t stream = map_get(&image->stream_ids, name->id),
-             text = catalog_name(catalog, name->text);
-    if (stream != NONE)
-        catalog->streams.items[stream].name = text;
-    else
-        map_put(&image->stream_names, name->id, text);
-}
-
-/* A call may name a stream of another context than the current one. */
-static uint32_t named_stream(struct image *image, const struct spool_call *call)
-{
-    if (!call->stream)
-        return NONE;
-    uint32_t stream = map_get(&image->streams, map_key(call->context, call->stream));
-    if (stream == NONE)
-        stream = map_get(&image->stream_ids, call->stream);
-    return stream != NONE ? stream : stream_of(image, call->context, call->stream);
-}
-
 /* The driver reuses handles, so each creation gets a key of its own. */
 static uint32_t event_key(struct image *image, uint64_t handle, bool is_new)
 {
@@ -255,8 +100,8 @@ static struct call_detail detail_of(struct image *image, const struct spool_call
                                     const struct call *call)
 {
     struct call_detail detail = call_detail_for(image->process, call->correlation);
-    detail.site = site_of(image, from);
-    detail.stream = named_stream(image, from);
+    detail.site = image_site(image, from);
+    detail.stream = image_named_stream(image, from);
     detail.bytes = from->bytes;
     if (from->flags & SPOOL_CALL_ON_CONTEXT)
         detail.lane = map_get(&image->lanes, from->context);
@@ -265,7 +110,7 @@ static struct call_detail detail_of(struct image *image, const struct spool_call
         if (image->state == SPOOL_RECORDING && !(call->flags & CALL_FAILED))
             image_expect_kernel(image, (struct launch){call->end_ns, call->correlation,
                                                        map_get(&image->names, from->handle),
-                                                       detail.stream});
+                                                       detail.stream, from->tid});
         detail.stream = NONE; /* the kernel says so itself */
     } else if (from->handle_kind == SPOOL_HANDLE_EVENT) {
         detail.event = event_key(image, from->handle, false);
@@ -292,9 +137,11 @@ void image_emit_call(struct image *image, const struct spool_call *from, uint8_t
                  (from->flags & SPOOL_CALL_PER_THREAD ? CALL_PER_THREAD : 0),
     };
     struct call_detail detail = detail_of(image, from, &call);
-    if (from->flags & SPOOL_CALL_WAITED)
+    if (from->flags & SPOOL_CALL_WAITED && !(call.flags & CALL_FAILED)) {
         image->waited_ns = max_ns(image->waited_ns, call.end_ns);
-    image->delivered |= !(call.flags & CALL_FAILED);
+        image_work_ended(image, detail.stream, detail.lane, call.correlation, call.end_ns);
+    }
+    image->delivered = true;
     if (!admit(image, call.start_ns, call.end_ns))
         return;
     struct sink *sink = image->run->sink;
@@ -319,20 +166,6 @@ static void take_open_call(struct image *image, const void *record)
     array_push(&image->open_calls, *(const struct spool_call *)record);
 }
 
-/* Migrations have no context, so they join the GPU's first lane. */
-static uint32_t migration_stream(struct image *image, const struct spool_op *op)
-{
-    struct catalog *catalog = image->run->catalog;
-    uint32_t gpu = map_get(&image->gpus, op->kind == SPOOL_MIGRATE_D2H ? op->copy.src_ordinal
-                                                                       : op->copy.dst_ordinal);
-    array_each (lane, &catalog->lanes)
-        if (lane->process == image->process && lane->gpu == gpu)
-            return catalog_stream(catalog, lane - catalog->lanes.items, NONE);
-    return gpu == NONE
-               ? NONE
-               : catalog_stream(catalog, catalog_lane(catalog, image->process, gpu, 0), NONE);
-}
-
 static bool convert_op(struct image *image, const struct spool_op *from, struct op *op)
 {
     static const uint8_t kinds[SPOOL_OP_KINDS] = {
@@ -348,8 +181,7 @@ static bool convert_op(struct image *image, const struct spool_op *from, struct 
         .start_ns = trace_time(image, from->start_ns),
         .end_ns = trace_time(image, from->end_ns),
         .bytes = from->copy.bytes,
-        .stream = from->kind >= SPOOL_MIGRATE_H2D ? migration_stream(image, from)
-                                                  : stream_of(image, from->context, from->stream),
+        .stream = image_op_stream(image, from),
         .correlation = from->correlation,
         .kind = kinds[from->kind],
         .flags = (from->flags & SPOOL_OP_IN_GRAPH ? OP_IN_GRAPH : 0) |
@@ -396,6 +228,7 @@ void image_take_op(struct image *image, const struct spool_op *from)
     } else {
         if (op.kind == OP_KERNEL && !(op.flags & OP_IN_GRAPH))
             image_kernel_arrived(image, op.correlation);
+        image_work_ended(image, op.stream, NONE, op.correlation, op.start_ns);
         map_put(&image->run->busy_gpus, catalog_lane_of(image->run->catalog, op.stream)->gpu, 1);
         image_emit_op(image, &op);
     }
@@ -459,7 +292,10 @@ static void take_overhead(struct image *image, const void *record)
     static const enum range_kind kinds[SPOOL_OVERHEAD_KINDS] = {RANGE_TRACING, RANGE_MODULE_LOAD,
                                                                 RANGE_JIT, RANGE_QUEUE_FULL};
     const struct spool_overhead *overhead = record;
-    if (overhead->kind < SPOOL_OVERHEAD_KINDS)
+    /* What CUPTI does on a thread of its own holds nothing up. */
+    bool is_own_thread = overhead->kind == SPOOL_TRACING && overhead->tid &&
+                         map_get(&image->tids, overhead->tid) == NONE;
+    if (overhead->kind < SPOOL_OVERHEAD_KINDS && !is_own_thread)
         emit_range(image, &(struct range){trace_time(image, overhead->start_ns),
                                           trace_time(image, overhead->end_ns),
                                           map_get(&image->names, overhead->name),
@@ -478,6 +314,7 @@ static void take_flush(struct image *image, const void *record)
 {
     int64_t flushed_ns = trace_time(image, ((const struct spool_event *)record)->time_ns);
     image->flushed_ns = max_ns(image->flushed_ns, flushed_ns);
+    image->was_forced |= image->unfinished_ops.count > 0;
 }
 
 /* A pause between two recorded spans must not read as an idle GPU. */
@@ -522,11 +359,15 @@ static void take_note(struct image *image, const void *record)
 {
     const struct spool_note *note = record;
     struct catalog *catalog = image->run->catalog;
-    if (note->kind == SPOOL_NOTE_NO_MIGRATIONS)
+    if (note->kind == SPOOL_NOTE_NO_MIGRATIONS) {
         catalog->lacks |= LACKS_MIGRATIONS;
-    else
+    } else if (note->kind == SPOOL_NOTE_NO_GPU) {
+        image->found_no_gpu = true;
+        image->run->gpuless = image->process;
+    } else {
         catalog_note(catalog, note->kind == SPOOL_NOTE_INFO ? NOTE_INFO : NOTE_LOST, image->process,
                      note->count, note->text);
+    }
     image->explained |= note->kind == SPOOL_NOTE_FAILURE;
 }
 
@@ -537,14 +378,14 @@ void image_take(struct image *image, const struct spool_head *record)
         size_t size_bytes;
         bool has_text;
     } types[] = {
-        [SPOOL_TEXT] = {take_text, sizeof(struct spool_text), true},
-        [SPOOL_MODULE] = {take_module, sizeof(struct spool_module), true},
-        [SPOOL_STACK] = {take_stack, sizeof(struct spool_stack), false},
-        [SPOOL_DEVICE] = {take_device, sizeof(struct spool_device), false},
-        [SPOOL_CONTEXT] = {take_context, sizeof(struct spool_context), false},
-        [SPOOL_STREAM] = {take_stream, sizeof(struct spool_stream), false},
-        [SPOOL_THREAD_NAME] = {take_thread_name, sizeof(struct spool_text), true},
-        [SPOOL_STREAM_NAME] = {take_stream_name, sizeof(struct spool_text), true},
+        [SPOOL_TEXT] = {image_take_text, sizeof(struct spool_text), true},
+        [SPOOL_MODULE] = {image_take_module, sizeof(struct spool_module), true},
+        [SPOOL_STACK] = {image_take_stack, sizeof(struct spool_stack), false},
+        [SPOOL_DEVICE] = {image_take_device, sizeof(struct spool_device), false},
+        [SPOOL_CONTEXT] = {image_take_context, sizeof(struct spool_context), false},
+        [SPOOL_STREAM] = {image_take_stream, sizeof(struct spool_stream), false},
+        [SPOOL_THREAD_NAME] = {image_take_thread_name, sizeof(struct spool_text), true},
+        [SPOOL_STREAM_NAME] = {image_take_stream_name, sizeof(struct spool_text), true},
         [SPOOL_CALL] = {take_call, sizeof(struct spool_call), false},
         [SPOOL_OPEN_CALL] = {take_open_call, sizeof(struct spool_call), false},
         [SPOOL_OP] = {take_op, sizeof(struct spool_op), false},

@@ -15,6 +15,7 @@ struct spool_run {
     struct symbols *symbols;
     struct spool_header header;
     bool live, on_this_host;
+    uint32_t gpuless;           /* a process that found no GPU, or NONE */
     int wait_status;            /* the command's, or -1 */
     struct map busy_gpus;       /* those with work since their links were last looked at */
     ARRAY(int64_t) stream_ends; /* when each of the catalog's streams last finished something */
@@ -27,7 +28,7 @@ struct spool_run {
 /* A kernel launch whose kernel has not been seen. */
 struct launch {
     int64_t issued_ns;
-    uint32_t correlation, name, stream;
+    uint32_t correlation, name, stream, tid;
 };
 
 struct open_range {
@@ -50,6 +51,7 @@ struct image {
 
     /* From the spool's ids. */
     struct map names, modules, stack_ids, gpus, lanes, streams, stream_ids;
+    struct map tids;                /* of the program's own threads */
     struct map stream_names;        /* of streams that were named before they were seen */
     struct map events, allocations; /* by handle */
     ARRAY(struct known_stack) stacks;
@@ -64,7 +66,9 @@ struct image {
     int64_t alive_ns, flushed_ns;
     int64_t waited_ns; /* the end of its last call that waited for the GPU */
     bool used_cuda, was_recording, delivered;
-    bool explained; /* a note says why it could not be recorded */
+    bool found_no_gpu; /* like a launcher that only looks at the hardware */
+    bool was_forced;   /* it went on after a flush that took unfinished operations */
+    bool explained;    /* a note says why it could not be recorded */
     uint64_t unusable;
 
     /* In progress, should the file end here. */
@@ -83,6 +87,19 @@ void image_free(struct image *image);
 /* Takes one whole record, which may hold anything. */
 void image_take(struct image *image, const struct spool_head *record);
 
+/* From spool_ids.c. Each `record` is of the type in the name, and long enough for it. */
+void image_take_text(struct image *image, const void *record);
+void image_take_module(struct image *image, const void *record);
+void image_take_stack(struct image *image, const void *record);
+void image_take_device(struct image *image, const void *record);
+void image_take_stream(struct image *image, const void *record);
+void image_take_context(struct image *image, const void *record);
+void image_take_thread_name(struct image *image, const void *record);
+void image_take_stream_name(struct image *image, const void *record);
+uint32_t image_site(struct image *image, const struct spool_call *call);
+uint32_t image_named_stream(struct image *image, const struct spool_call *call);
+uint32_t image_op_stream(struct image *image, const struct spool_op *op);
+
 /* For spool_ending.c. */
 void image_emit_call(struct image *image, const struct spool_call *call, uint8_t flags);
 void image_take_op(struct image *image, const struct spool_op *op);
@@ -92,6 +109,10 @@ void image_close_range(struct image *image, struct open_range *open, int64_t end
 /* From spool_ending.c. */
 void image_expect_kernel(struct image *image, struct launch launch);
 void image_kernel_arrived(struct image *image, uint32_t correlation);
+/* Whatever was issued to `stream`, or to any stream of `lane`, before `correlation` had ended by
+ * then. One of the two may be NONE. */
+void image_work_ended(struct image *image, uint32_t stream, uint32_t lane, uint32_t correlation,
+                      int64_t by_ns);
 void image_finish(struct image *image, bool still_running);
 
 /* "killed by SIGKILL". The caller frees it. */

@@ -82,6 +82,10 @@ class TestAnyCommand:
         assert not os.listdir(spools)
         assert sorted(os.listdir()) == ["cutline.sqlite", "spools"]
 
+    def test_a_trace_with_no_records_says_why(self, record, cutline):
+        trace = record("true")
+        assert trace.notes("info")[0] in cutline("report", trace.path).stdout
+
     def test_signal_masks_and_descriptors_are_as_with_env(self, record):
         def ignore_some():
             for number in signal.SIGHUP, signal.SIGCHLD:
@@ -215,6 +219,13 @@ class TestContents:
         query = "select function, file, line from calls where name = 'cudaDeviceSynchronize'"
         assert trace.rows(query) == [("play_sync", os.path.abspath("odd name"), None)]
 
+    def test_a_small_trace_gets_its_verdict_and_a_large_one_the_command(self, play):
+        small = play("gpu 0 spin 20 sync").result.stderr
+        large = play("gpu 0 launch 120000 sync", options=["-o", "my run.sqlite"]).result.stderr
+        assert small.endswith("cutline report cutline.sqlite\n")
+        assert len(small.splitlines()) > 1
+        assert large == "cutline: wrote my run.sqlite; next: cutline report 'my run.sqlite'\n"
+
     def test_nvtx(self, play):
         trace = play("push before gpu 0 all_of_nvtx push left-open launch 1 sync")
         names = trace.column("select name from ranges where kind = 'user' order by end_ns")
@@ -234,6 +245,12 @@ class TestContents:
         trace = play("gpu 0 launch 5 spin 400 stream 1 launch 5 sync")
         assert (trace.kernels, trace.complete) == (11, True)
         assert trace.value("select max(duration_ns) from kernels") == 400_000_000
+
+    def test_a_kernel_that_holds_back_finished_work_gets_estimated_times(self, play):
+        trace = play("gpu 0 spin 1500 stream 1 launch 5 stream_sync sync launch 1 sync")
+        assert trace.kernels == 7
+        assert trace.value("select max(duration_ns) from kernels") == pytest.approx(1.5e9, rel=0.1)
+        assert trace.column("select count from notes where text like '%estimates'") == [1]
 
     def test_profiler_api(self, play):
         window = "profiler_start push in launch 10 pop profiler_stop push out launch 3 pop"
@@ -276,6 +293,12 @@ class TestProcesses:
         assert trace.column("select count(*) from kernels group by pid order by 1") == [3, 4]
         assert trace.value("select count(*) from ranges where name = 'outer'") == 1
         assert trace.complete
+
+    def test_a_launcher_that_only_looks_at_the_gpus_is_no_loss(self, record):
+        script = "CUDA_VISIBLE_DEVICES= $0 gpu 0; $0 gpu 0 launch 1 sync"
+        trace = record("sh", "-c", script, PLAYER)
+        assert trace.complete
+        assert trace.value("select min(recorded) from processes") == 1
 
     def test_exec_and_failed_exec(self, play):
         trace = play(f"gpu 0 launch 3 exec ./missing a b launch 4 sync exec {PLAYER} threads 1")
@@ -348,12 +371,14 @@ class TestEndings:
     def test_a_hang_names_the_call_and_the_kernel(self, start, cutline, wait, call):
         script = f"gpu 0 launch 100 sync spin 60000 stream 1 launch 50 stream_sync say up {wait}"
         process = start(PLAYER, *script.split())
-        time.sleep(0.8)
+        time.sleep(1.5)
         process.terminate()
         assert process.wait() == 143
         trace = Trace("cutline.sqlite")
         assert trace.stuck == ([call], ["spin(long)"])
-        assert trace.kernels == 150
+        # A blocked copy keeps every flush out, so the 50 that ran beside the hang are only counted.
+        assert trace.kernels == (150 if wait == "sync" else 100)
+        assert trace.kernels + trace.value("select total(count) from notes") == 150
         report = cutline("report", trace.path).stdout
         assert all(word in report for word in (call, "spin", "player.c"))
 

@@ -1,5 +1,6 @@
 /* Behaves as CUPTI 13.0 was seen to: an operation gets its place in a buffer when it is issued, a
- * flush fills in those that have ended, and a buffer is withheld until all of its places are. */
+ * flush fills in a context's places up to its first unfinished one, and a buffer is withheld until
+ * all of its places are. */
 #include <stdatomic.h>
 #include <string.h>
 #include <unistd.h>
@@ -177,11 +178,14 @@ static struct buffer *take_finished_buffers(bool forced)
 {
     struct buffer *finished = NULL, *buffer, *next_buffer;
     struct pending *entry, *next_entry;
+    bool held[GPU_COUNT] = {false};
     int64_t now_ns = spool_now();
     DL_FOREACH_SAFE(pending, entry, next_entry)
     {
         bool ended = entry->work.end_ns <= now_ns;
-        if (!ended && !forced)
+        bool *is_held = &held[entry->work.stream->context->ordinal];
+        *is_held |= !ended;
+        if (*is_held && !forced)
             continue;
         fill_in(entry->place, &entry->work, ended && !(entry->work.bytes && has_fault("untimed")));
         entry->buffer->unfinished--;
@@ -246,7 +250,7 @@ CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *handle, CUpti_CallbackFunc fu
 CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle handle)
 {
     (void)handle;
-    subscriber = NULL;
+    subscriber = (CUpti_CallbackFunc)0;
     for (size_t domain = 0; domain < CUPTI_CB_DOMAIN_SIZE; domain++)
         for (size_t id = 0; id < MAX_IDS; id++)
             callbacks[domain][id] = false;

@@ -145,6 +145,7 @@ static void play_threads(void)
 {
     long count = number();
     pthread_t threads[THREADS];
+    nvtxInitialize(NULL); /* its own first use from several threads is a race */
     for (int i = 0; i < THREADS; i++)
         pthread_create(&threads[i], NULL, run_thread, &count);
     for (int i = 0; i < THREADS; i++)

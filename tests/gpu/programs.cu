@@ -147,9 +147,13 @@ static void forks()
     basic();
     if (child)
         waitpid(child, nullptr, 0);
-    if (child && fork() == 0) /* after CUDA has started */
-        exit(0);
-    wait(nullptr);
+}
+
+static void forks_late()
+{
+    basic();
+    if (fork() != 0)
+        wait(nullptr);
 }
 
 static void execs()
@@ -215,7 +219,7 @@ static void hangs()
     launch(50, beside);
     CHECK(cudaStreamSynchronize(beside));
     std::thread([] {
-        usleep(700000);
+        usleep(1500000);
         kill(getpid(), SIGKILL);
     }).detach();
     if (strcmp(arguments[2], "copy") == 0)
@@ -245,19 +249,13 @@ int main(int argc, char **argv)
         void (*run)();
         int argument_count;
     } programs[] = {
-        {"empty", empty, 0},
-        {"basic", basic, 0},
-        {"graph", graph, 0},
-        {"managed", managed, 0},
-        {"reset", reset, 0},
-        {"every-gpu", every_gpu, 0},
-        {"forks", forks, 0},
-        {"execs", execs, 0},
-        {"profiler-api", profiler_api, 0},
-        {"steady", steady, 0},
-        {"long-kernel", long_kernel, 0},
-        {"dies", dies, 1},
-        {"hangs", hangs, 1},
+        {"empty", empty, 0},       {"basic", basic, 0},
+        {"graph", graph, 0},       {"managed", managed, 0},
+        {"reset", reset, 0},       {"every-gpu", every_gpu, 0},
+        {"forks", forks, 0},       {"forks-late", forks_late, 0},
+        {"execs", execs, 0},       {"profiler-api", profiler_api, 0},
+        {"steady", steady, 0},     {"long-kernel", long_kernel, 0},
+        {"dies", dies, 1},         {"hangs", hangs, 1},
         {"launches", launches, 1},
     };
     arguments = argv;

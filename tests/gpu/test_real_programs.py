@@ -61,7 +61,7 @@ def assert_same_as_nsys(trace, *command):
     if not NSYS:
         return
     report = trace.path.with_name("nsys")
-    options = ["-t", "cuda,nvtx", "-s", "none", "--cpuctxsw=none", "--cuda-graph-trace=node"]
+    options = ["-t", "cuda", "-s", "none", "--cpuctxsw=none", "--cuda-graph-trace=node"]
     options += ["--trace-fork-before-exec=true", "--export", "sqlite"]
     run(NSYS, "profile", *options, "-o", report, *command)
     theirs = Trace(report.with_suffix(".sqlite"))
@@ -150,6 +150,11 @@ def test_kind(record, program, kernels, copies):
     assert_same_as_nsys(trace, STATIC, program)
 
 
+def test_fork_after_cuda_has_started(record):
+    trace = record(STATIC, "forks-late")
+    assert (trace.kernels, trace.complete) == (11, True)
+
+
 def test_driver_api_with_jit_and_two_contexts(record):
     trace = record(PROGRAMS / "driver-only", CUDA_CACHE_DISABLE="1")
     assert trace.complete
@@ -178,6 +183,7 @@ def test_shell_script_and_mpirun(record):
         pytest.skip("no mpirun")
     command = ["sh", "-c", f"{STATIC} basic; {' '.join(MPIRUN)} {STATIC} basic"]
     trace = record(*command)
+    assert trace.complete
     assert counts(trace) == (33, 9, 9 * MIB)
     assert_same_as_nsys(trace, *command)
 
@@ -233,7 +239,9 @@ def test_death(record, death):
 def test_hang(record, wait, call):
     trace = record(STATIC, "hangs", wait, status=137)
     assert trace.stuck == ([call], ["spin(long)"])
-    assert trace.kernels == 150
+    # A blocked copy keeps every flush out, so the 50 that ran beside the hang are only counted.
+    assert trace.kernels == (150 if wait == "sync" else 100)
+    assert trace.kernels + trace.value("select total(count) from notes") == 150
 
 
 def test_no_visible_gpu(record):
