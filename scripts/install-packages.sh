@@ -13,11 +13,11 @@ packages_of() {
     build)
         echo build-essential cmake ninja-build
         echo libsqlite3-dev libyajl-dev zlib1g-dev libiberty-dev libdw-dev
-        echo gnuplot-nox
+        echo gnuplot-nox sqlite3
         ;;
     test)
         echo libcmocka-dev python3-pytest openmpi-bin
-        echo git file groff-base zsh xz-utils
+        echo git file groff-base zsh openmpi-bin
         # Ubuntu has Chromium only as a snap; the test that loads a page then skips.
         if grep -qx ID=debian /etc/os-release; then echo chromium; fi
         ;;
