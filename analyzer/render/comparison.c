@@ -85,6 +85,16 @@ static bool figure_differs(const struct comparison *comparison, enum figure_inde
     return fabs(after - before) > WORK_DIFFERS_BEYOND * before;
 }
 
+static bool runs_other_kernels(const struct comparison *comparison)
+{
+    double shared_ns = 0, own_ns = 0;
+    array_each (kernel, &comparison->kernels.list) {
+        bool shared = kernel->of[BEFORE].count > 0 && kernel->of[AFTER].count > 0;
+        *(shared ? &shared_ns : &own_ns) += kernel->of[BEFORE].ns + kernel->of[AFTER].ns;
+    }
+    return own_ns > shared_ns;
+}
+
 /* "kernel launches 4010 to 3587, ...", or NULL if the work is the same. */
 static char *work_difference_text(const struct comparison *comparison)
 {
@@ -121,6 +131,9 @@ static char *work_difference_text(const struct comparison *comparison)
                 signed_percent(relative_change(before[FIGURE_KERNEL_NS], after[FIGURE_KERNEL_NS]))
                     .text);
     }
+    if (runs_other_kernels(comparison))
+        text_append(&text, "%smost kernel time is in kernels that only one side runs",
+                    text ? "; " : "");
     return text;
 }
 

@@ -181,6 +181,11 @@ def test_other_hardware_is_named(cutline, save):
     assert result["hardware_differs"] == "Tesla V100 before, NVIDIA H100 after"
 
 
+def test_other_kernels_are_named(cutline, save):
+    result = cutline.json("diff", save(loop()), save(loop(name="fused", kernel_us=500)))
+    assert result["verdict"] == "faster" and "only one side runs" in result["work_differs"]
+
+
 def test_other_bytes_are_named(cutline, save):
     before, after = loop(), loop()
     before.upload(8 * MIB, 500, 200)
