@@ -145,6 +145,23 @@ static bool may_be_elsewhere(const struct catalog *job, const struct catalog *ra
     return false;
 }
 
+/* A profiler on a schedule writes one file per cycle. Taken as ranks, they would double the GPUs.
+ */
+static bool is_another_cycle(const struct job *job, const struct rank *rank, int64_t shift_ns)
+{
+    const struct catalog *merged = job->sink->catalog, *own = rank->timeline->catalog;
+    if (own->run_id != NONE || own->processes.count != 1 || !span_is_timed(rank->extent) ||
+        (rank->extent.start_ns + shift_ns <= job->extent.end_ns &&
+         rank->extent.end_ns + shift_ns >= job->extent.start_ns))
+        return false;
+    const struct process *process = &own->processes.items[0];
+    array_each (other, &merged->processes)
+        if (other->pid == process->pid && other->rank == process->rank &&
+            strcmp(catalog_text(merged, other->host), catalog_text(own, process->host)) == 0)
+            return true;
+    return false;
+}
+
 static bool looks_like_a_trace(const char *name)
 {
     return strstr(name, ".sqlite") || strstr(name, ".json") || strstr(name, ".nvvp") ||
@@ -170,6 +187,11 @@ static bool merge_rank(void *context, size_t worker, size_t index)
                          "files, such as %s, or compare them with cutline diff",
                          name);
     int64_t shift_ns = line_up(job, rank);
+    if (is_another_cycle(job, rank, shift_ns))
+        return error_set(job->err,
+                         "%s records the same process as another file, at another time; name one "
+                         "file, or a folder with one file per rank",
+                         name);
     if (!job->doubt && may_be_elsewhere(job->sink->catalog, rank->timeline->catalog))
         job->doubt = "the files name no host and reuse device numbers, so their clocks may differ";
     timeline_emit(rank->timeline, shift_ns, job->sink);

@@ -255,6 +255,13 @@ def test_a_folder_of_separate_runs_is_refused(cutline, tmp_path):
     assert "separate runs" in refusal(cutline, runs)
 
 
+def test_two_cycles_of_one_process_are_not_two_ranks(cutline, tmp_path):
+    for cycle in range(2):
+        trace = kineto_trace() | {"baseTimeNanoseconds": UNIX_NS + cycle * 10**9}
+        (tmp_path / f"cycle{cycle}.json").write_text(json.dumps(trace))
+    assert "cycle1.json records the same process" in refusal(cutline, tmp_path)
+
+
 def test_an_nsys_report_goes_through_nsys(cutline, tmp_path):
     report = tmp_path / "run.nsys-rep"
     report.write_text("NVIDIA Tegra Profiler Report 2025")

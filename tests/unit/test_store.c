@@ -32,7 +32,8 @@ static void fill_catalog(struct catalog *catalog)
     uint32_t process = catalog_process(catalog, host, 4242);
     catalog->processes.items[process] = (struct process){host, text, 4242, 3, 32, false};
     catalog_thread(catalog, process, INT64_C(1) << 40);
-    catalog->processes.items[catalog_process(catalog, host, 7)].unrecorded = true;
+    uint32_t silent = catalog_process(catalog, host, 7);
+    catalog->processes.items[silent].unrecorded = true;
     uint32_t gpu = catalog_gpu(catalog, host, text, 5);
     catalog->gpus.items[gpu] = (struct gpu){
         host, text, text, host, text, 5, 1, 132, 2048, UINT64_C(80) << 30, 4, 8, 5, 16};
