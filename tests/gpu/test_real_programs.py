@@ -147,7 +147,8 @@ def test_kind(record, program, kernels, copies):
     if program == "managed" and "migrations" not in trace.value("select lacks from run"):
         moved = trace.rows("select direction, sum(bytes) from migrations group by 1 order by 1")
         assert moved == [("d2h", MIB), ("h2d", MIB)]
-    assert_same_as_nsys(trace, STATIC, program)
+    if program != "execs":  # Nsight Systems loses what came before the exec
+        assert_same_as_nsys(trace, STATIC, program)
 
 
 def test_fork_after_cuda_has_started(record):
