@@ -335,8 +335,9 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
                                               block_x,  block_y,   block_z, shared_bytes,
                                               stream,   arguments, extra};
     struct api_call call = DRIVER_CALL(cuLaunchKernel, &parameters, function->name);
+    int64_t now_ns = spool_now();
     if (!atomic_flag_test_and_set(&loaded) && double_tools)
-        double_tools->loaded(spool_now() - 1, spool_now());
+        double_tools->loaded(now_ns - 1, now_ns);
     enqueue((struct work){CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, .name = function->name}, stream,
             function->duration_ns);
     return leave(&call, CUDA_SUCCESS);
