@@ -418,6 +418,60 @@ static void a_failing_gpu_gives_no_time(void **state)
     stage_close(&stage);
 }
 
+static size_t occurrences(const char *text, const char *word)
+{
+    size_t count = 0;
+
+    for (; (text = strstr(text, word)); text++)
+        count++;
+    return count;
+}
+
+/* Threads that share streams and events in any way must neither deadlock nor lose a launch. */
+static void any_run_finishes_with_every_kernel_issued(void **state)
+{
+    static const char *const names[] = {"cudaEventRecord", "cudaStreamWaitEvent",
+                                        "cudaEventSynchronize", "cudaStreamSynchronize"};
+
+    for (unsigned round = 1; round <= 30; round++) {
+        unsigned seed = round;
+        size_t kernels = 1;
+        struct stage stage;
+
+        launch(thread, stream, 0, US(5, 8));
+        for (int i = 1, at_us = 10; i < 60; i++, at_us += rand_r(&seed) % 8 ? 10 : 150) {
+            uint32_t on = sketch_thread(&sketch, 1, 1 + rand_r(&seed) % 4);
+            uint32_t in =
+                sketch_stream(&sketch, 1, 0, 1 + rand_r(&seed) % 2, 10 + rand_r(&seed) % 3);
+            size_t choice = rand_r(&seed) % (2 * COUNT_OF(names));
+
+            kernels += choice >= COUNT_OF(names);
+            if (choice >= COUNT_OF(names))
+                launch(on, in, at_us, US(at_us + 5, at_us + 8));
+            else
+                call_with(on, names[choice], US(at_us, at_us + 2), in, rand_r(&seed) % 3, 0);
+        }
+        assert_true(make_plan(1, 8 * GIB));
+        assert_true(stage_open(&stage, &backend, &plan, &err));
+        fake.log[0] = '\0';
+        assert_true(pass_run(&stage, &elapsed_ns, &err));
+        stage_close(&stage);
+        assert_int_equal(occurrences(fake.log, "kernel"), kernels);
+        end(state);
+        begin(state);
+    }
+}
+
+/* Calibration makes too many copies to write down. */
+static void check_bounds(const struct backend_op *op, struct backend_stream *in)
+{
+    (void)in;
+    if (op->kind == BACKEND_COPY) {
+        assert_string_not_equal(kind_of(op->source, op->bytes), "OVERRUN");
+        assert_string_not_equal(kind_of(op->destination, op->bytes), "OVERRUN");
+    }
+}
+
 static void set_rate(struct catalog *catalog, enum calibration_kind kind, uint32_t gpu, double rate)
 {
     array_each (entry, &catalog->machine_profile)
@@ -429,10 +483,11 @@ static void calibration_covers_every_gpu_and_warns_of_weak_links(void **state)
 {
     struct catalog *catalog = catalog_new();
     struct document document = {0};
+    struct backend quiet = backend;
 
     (void)state;
-    assert_true(calibration_measure(&backend, catalog, &err));
-    assert_null(strstr(fake.log, "OVERRUN"));
+    quiet.issue = check_bounds;
+    assert_true(calibration_measure(&quiet, catalog, &err));
     assert_false(
         isnan(calibration_find_ns(catalog, CALIBRATION_PEER, 1, 0, CALIBRATION_LARGEST_BYTES)));
     assert_int_equal(catalog->machine_profile.count, 2 * (5 * 8 + 6));
@@ -475,6 +530,7 @@ int main(void)
         TEST(fewer_gpus_are_shared_and_named),
         TEST(what_cannot_run_is_refused),
         TEST(a_failing_gpu_gives_no_time),
+        TEST(any_run_finishes_with_every_kernel_issued),
         TEST(calibration_covers_every_gpu_and_warns_of_weak_links),
     };
 
