@@ -82,12 +82,13 @@ struct task *edit_task(struct editor *editor, uint32_t task)
 static void remove_cost_per_operation(struct editor *editor, float scale)
 {
     const struct model *model = editor->model;
-    uint32_t last_step = NONE;
-    array_each (task, &editor->graph.tasks) {
-        struct step *step = &editor->graph.steps.items[task->step];
-        if (task->step != last_step)
+    const struct graph *graph = &editor->graph;
+    for (size_t i = 0, task = 0; i < graph->steps.count && task < graph->tasks.count; i++) {
+        struct step *step = &graph->steps.items[i];
+        if (graph->tasks.items[task].step == i)
             step->issue_ns -= fminf(model->call_tracing_ns * scale, step->issue_ns / 2);
-        last_step = task->step;
+        while (task < graph->tasks.count && graph->tasks.items[task].step == i)
+            task++;
     }
     for (size_t from = 0; from < LATENCY_CLASSES; from++) {
         int32_t *latency_ns = &editor->machine.latency_ns[from][LATENCY_LINK_COPY];

@@ -73,7 +73,7 @@ static int64_t add_hand_offs(struct gaps *gaps, uint32_t step, int64_t since_ns,
     int64_t from_ns = since_ns;
     unsigned seen = 0;
     for (uint32_t at = gaps->newest[timeline_process(model->timeline, call)];
-         at != NONE && seen++ < MAX_JOINED; at = gaps->released.items[at].to) {
+         at < gaps->released.count && seen++ < MAX_JOINED; at = gaps->released.items[at].to) {
         uint32_t other = gaps->released.items[at].from;
         int64_t end_ns = model_call(model, other)->end_ns;
         bool found = from_ns != since_ns;

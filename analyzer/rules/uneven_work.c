@@ -43,9 +43,7 @@ static uint32_t first_shared_task(const struct model *model, uint32_t *last_of_g
 /* GPUs that run different kernels are stages or different jobs, not shares of one. */
 static bool run_common_kernels(const struct model *model, uint32_t first)
 {
-    enum {
-        SEVERAL = NONE - 1
-    };
+    const uint32_t several = NONE - 1;
     uint32_t *gpu_of_name = indexes_new(model->timeline->catalog->names.count);
     double common_ns = 0, total_ns = 0;
     for (int pass = 0; pass < 2; pass++) {
@@ -54,9 +52,9 @@ static bool run_common_kernels(const struct model *model, uint32_t first)
                 continue;
             uint32_t *seen = &gpu_of_name[model_op(model, i)->name];
             uint32_t gpu = graph_gpu(&model->graph, task_at(model, i));
-            *seen = *seen == NONE || *seen == gpu ? gpu : SEVERAL;
+            *seen = *seen == NONE || *seen == gpu ? gpu : several;
             total_ns += pass ? task_at(model, i)->work_ns : 0;
-            common_ns += pass && *seen == SEVERAL ? task_at(model, i)->work_ns : 0;
+            common_ns += pass && *seen == several ? task_at(model, i)->work_ns : 0;
         }
     }
     free(gpu_of_name);
