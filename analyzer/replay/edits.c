@@ -103,7 +103,7 @@ void edit_remove_tracing(struct editor *editor)
     for (size_t i = model_find_overhead(model, editor->first_step); i < model->overheads.count;
          i++) {
         const struct overhead *overhead = &model->overheads.items[i];
-        if (!edit_step(editor, overhead->step))
+        if (overhead->step >= editor->first_step + editor->graph.steps.count)
             break;
         edit_shorten_gap(editor, overhead->step, overhead->gap_tracing_ns);
         edit_shorten_step(editor, overhead->step, overhead->tracing_ns);

@@ -8,10 +8,10 @@ enum {
     HAND_OFF_NS = 2000000,
     LONG_SET_UP_NS = 1000000,
     MAX_JOINED = 64,
-    /* In a large pool some thread has always just gone quiet. Past this many hand-offs, a gap is
-     * tied only to the last of them. */
-    JOINS_ALLOWED = 4096,
-    STEPS_PER_JOIN = 16,
+    /* In a large pool some thread has always just gone quiet, which then proves nothing. Past this
+     * many hand-offs, a gap stays the thread's own. */
+    HAND_OFFS_ALLOWED = 65536,
+    STEPS_PER_HAND_OFF = 16,
 };
 
 struct gaps {
@@ -83,8 +83,6 @@ static int64_t add_hand_offs(struct gaps *gaps, uint32_t step, int64_t since_ns,
             continue;
         array_push(&model->graph.hand_offs, (struct edge){other, step, EDGE_HAND_OFF});
         from_ns = max_ns(from_ns, end_ns);
-        if (model->graph.hand_offs.count > JOINS_ALLOWED + step / STEPS_PER_JOIN)
-            break;
     }
     return from_ns;
 }
@@ -97,7 +95,8 @@ static void measure_gap(struct gaps *gaps, uint32_t index)
     uint32_t previous = gaps->previous[call->thread];
     int64_t since_ns = previous == NONE ? model->timeline->window.items[0].start_ns
                                         : model_call(model, previous)->end_ns;
-    if (call->start_ns - since_ns > LONG_GAP_NS) {
+    bool affordable = model->graph.hand_offs.count < HAND_OFFS_ALLOWED + index / STEPS_PER_HAND_OFF;
+    if (call->start_ns - since_ns > LONG_GAP_NS && (affordable || previous == NONE)) {
         release_until(gaps, call->start_ns);
         since_ns = add_hand_offs(gaps, index, since_ns, previous == NONE);
     }
