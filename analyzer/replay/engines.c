@@ -111,9 +111,10 @@ static void run_task(struct engines *engines, struct engine_state *state, uint32
     const struct task *task = &engines->graph->tasks.items[index];
     int64_t delay_ns =
         waited ? engines->machine->latency_ns[LATENCY_ENGINE][latency_class_of(task)] : 0;
+    double work_ns = waited ? machine_packed_work_ns(engines->graph, task) : task->work_ns;
     if (is_exclusive(task))
         tenant->holder = index;
-    heap_push(&tenant->running, (int64_t)(tenant->clock + task->work_ns) + delay_ns, index);
+    heap_push(&tenant->running, (int64_t)(tenant->clock + work_ns) + delay_ns, index);
     engines->listener.started(engines->listener.context, index, state->updated_ns + delay_ns);
 }
 

@@ -53,6 +53,7 @@ enum task_flag {
     TASK_COLLECTIVE = 1 << 2,
     TASK_IN_GRAPH = 1 << 3,
     TASK_GOES_FIRST = 1 << 4, /* by an edit: issued ahead of what it queued behind */
+    TASK_RAN_ALONE = 1 << 5,  /* such a kernel whose work includes a tail that left SMs idle */
 };
 
 #define NO_QUEUE UINT8_MAX

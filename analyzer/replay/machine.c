@@ -2,6 +2,9 @@
 
 #include <math.h>
 
+/* With few blocks for each SM, other limits than their number decide what can run beside them. */
+#define MIN_PACKED_SHARE 0.9
+
 static void mark_shared_gpus(struct machine *machine, const struct catalog *catalog)
 {
     uint32_t *lanes = memory_zeroed(catalog->gpus.count, sizeof *lanes);
@@ -64,6 +67,17 @@ uint32_t machine_engine(const struct machine *machine, const struct graph *graph
     if (task->host_memory == MEMORY_PAGEABLE && graph_task_bytes(graph, index) > STAGED_COPY_BYTES)
         return NONE;
     return first + task_direction(task);
+}
+
+double machine_packed_work_ns(const struct graph *graph, const struct task *task)
+{
+    if (!(task->flags & TASK_RAN_ALONE))
+        return task->work_ns;
+    const struct catalog *catalog = graph->timeline->catalog;
+    const uint32_t *grid = catalog->shapes.items[graph->timeline->ops.items[task->op].shape].grid;
+    uint32_t sm_count = catalog->gpus.items[graph_gpu(graph, task)].sm_count;
+    double per_sm = (double)grid[0] * grid[1] * grid[2] / sm_count;
+    return task->work_ns * fmax(MIN_PACKED_SHARE, per_sm / ceil(per_sm));
 }
 
 static uint32_t opposite(uint32_t engine)

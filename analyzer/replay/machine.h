@@ -76,6 +76,10 @@ static inline bool task_runs_on_sms(const struct task *task)
 /* The engine that a task needs, or NONE if it competes for none. */
 uint32_t machine_engine(const struct machine *machine, const struct graph *graph, uint32_t task);
 
+/* A task's work when it follows another on its engine at once. A kernel's last blocks leave some
+ * SMs idle, and in a queue of kernels from several streams the neighbours use those. */
+double machine_packed_work_ns(const struct graph *graph, const struct task *task);
+
 /* The fraction of its own pace that an engine reaches; busy[e] is nonzero for engines at work. */
 double machine_speed(const struct machine *machine, const uint32_t *busy, uint32_t engine);
 

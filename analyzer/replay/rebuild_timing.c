@@ -221,6 +221,10 @@ static void time_op(struct timing *timing, uint32_t index)
     if (trigger.reason == RELEASE_EVENT)
         ready_ns = trigger.at_ns;
     account_for_delay(timing, index, trigger);
+    if (task->flags & TASK_FILLS_GPU && trigger.reason != RELEASE_ENGINE &&
+        task->work_ns >= (float)(op->end_ns - op->start_ns - 1) &&
+        model->timeline->catalog->gpus.items[graph_gpu(&model->graph, task)].sm_count)
+        task->flags |= TASK_RAN_ALONE;
     model->delay_ns[index] = (float)max_ns(0, op->start_ns - ready_ns);
     model->releaser[index] = trigger.task;
     model->release[index] = trigger.reason;
@@ -303,6 +307,9 @@ void rebuild_timing(struct model *model)
             model->machine.latency_ns[from][to] =
                 mean_or(timing.latencies[from][to],
                         to == LATENCY_GRAPH_NODE ? USUAL_NODE_LATENCY_NS : USUAL_LATENCY_NS);
+    /* A waiting kernel's blocks start as soon as an SM has room. */
+    model->machine.latency_ns[LATENCY_ENGINE][LATENCY_KERNEL] =
+        mean_or(timing.latencies[LATENCY_ENGINE][LATENCY_KERNEL], 0);
     model->machine.switch_ns = mean_or(timing.switches, USUAL_SWITCH_NS);
     array_each (edge, &timing.inferred)
         array_push(&graph->task_edges, *edge);

@@ -48,7 +48,7 @@ static void edit(struct editor *editor, struct instances instances)
 {
     array_each (instance, &instances)
         edit_shorten_step(editor, instance->step,
-                          instance->amount * outlook_pick(editor->outlook, 0.5, 0.9, 1));
+                          instance->amount * outlook_pick(editor->outlook, 0.5, 0.98, 1));
 }
 
 static void describe(const struct model *model, struct instances instances, struct finding *finding)
@@ -74,7 +74,7 @@ static void describe(const struct model *model, struct instances instances, stru
             : "Allocate less up front, or allocate on another thread while the host prepares its "
               "data.");
     finding->assumption =
-        text_format("The price assumes that nine tenths of the time can go; the low bound, half.");
+        text_format("The price assumes that nearly all of the time can go; the low bound, half.");
     free(calls);
 }
 

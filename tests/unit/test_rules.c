@@ -218,7 +218,7 @@ static void test_set_up_calls(void **state)
     assert_finding(stall_before_work("cuModuleLoadData", 40 * MS), "init-stall", "module-load",
                    50 * MS);
     assert_finding(stall_before_work("cudaHostAlloc", 400 * MS), "init-stall", "slow-allocation",
-                   90 * MS);
+                   58 * MS);
     assert_finding(stall_before_work("cuCtxCreate", 5000 * MS), "init-stall", "context-creation",
                    50 * MS);
     assert_healthy(stall_before_work("cuCtxCreate", 150 * MS));
