@@ -14,6 +14,10 @@
 /* Indexes the operations for rebuild_last_ended(). */
 void rebuild_index(struct model *model);
 
+/* Fills `delays`, by call, with how long after its start a call took its place in a stream that
+ * threads share. Calls that did so at once are left out. */
+void rebuild_order(const struct timeline *timeline, struct map *delays);
+
 /* Steps, tasks and what each step waits for. */
 void rebuild_program(struct model *model);
 

@@ -79,7 +79,7 @@ static int64_t add_hand_offs(struct gaps *gaps, uint32_t step, int64_t since_ns,
         bool found = from_ns != since_ns;
         if (end_ns <= since_ns || (!found && !first && call->start_ns - end_ns > HAND_OFF_NS))
             break;
-        if (!is_still_quiet(gaps, other) && (!first || found))
+        if (end_ns > call->start_ns || (!is_still_quiet(gaps, other) && (!first || found)))
             continue;
         array_push(&model->graph.hand_offs, (struct edge){other, step, EDGE_HAND_OFF});
         from_ns = max_ns(from_ns, end_ns);

@@ -11,6 +11,7 @@ struct builder {
     struct history history;
     uint32_t *first_op, *next_op; /* a list for each call */
     min_heap orphans;             /* operations with no call, by when they must have been issued */
+    min_heap delayed; /* calls that have begun, by when they issue their work */
     size_t next_started;          /* operation */
     size_t next_detail;
     ARRAY(uint32_t) prefetches; /* calls */
@@ -178,7 +179,8 @@ static const struct call_detail *next_detail(struct builder *builder, uint32_t c
         return NULL;
     while (timeline->details.items[builder->next_detail].call < call)
         builder->next_detail++;
-    return &timeline->details.items[builder->next_detail];
+    const struct call_detail *detail = &timeline->details.items[builder->next_detail];
+    return detail->call == call ? detail : timeline_detail(timeline, call);
 }
 
 static void add_call(struct builder *builder, uint32_t index)
@@ -208,6 +210,34 @@ static void add_orphans_until(struct builder *builder, int64_t now_ns)
         add_op(builder, heap_pop(&builder->orphans).value);
         remember_tasks(&builder->history, (uint32_t)graph->tasks.count - 1, NONE);
     }
+}
+
+static void add_delayed_until(struct builder *builder, int64_t now_ns)
+{
+    while (builder->delayed.count && builder->delayed.items[0].key <= now_ns)
+        add_call(builder, heap_pop(&builder->delayed).value);
+}
+
+static void add_calls(struct builder *builder)
+{
+    const struct timeline *timeline = builder->history.model->timeline;
+    struct map delays = {0};
+    rebuild_order(timeline, &delays);
+    for (uint32_t i = 0; i < timeline->calls.count; i++) {
+        const struct call *call = &timeline->calls.items[i];
+        if (call->flags & CALL_NESTED)
+            continue;
+        add_delayed_until(builder, call->start_ns);
+        add_orphans_until(builder, call->start_ns);
+        uint32_t delay_ns = map_get(&delays, i);
+        if (delay_ns == NONE)
+            add_call(builder, i);
+        else
+            heap_push(&builder->delayed, call->start_ns + delay_ns, i);
+    }
+    add_delayed_until(builder, INT64_MAX);
+    add_orphans_until(builder, INT64_MAX);
+    map_free(&delays);
 }
 
 static void start_history(struct history *history, struct model *model)
@@ -259,16 +289,11 @@ void rebuild_program(struct model *model)
     group_ops_by_call(&builder);
     array_reserve(&model->graph.steps, timeline->calls.count + builder.orphans.count);
     array_reserve(&model->graph.tasks, timeline->ops.count + timeline->details.count);
-    for (uint32_t i = 0; i < timeline->calls.count; i++) {
-        if (timeline->calls.items[i].flags & CALL_NESTED)
-            continue;
-        add_orphans_until(&builder, timeline->calls.items[i].start_ns);
-        add_call(&builder, i);
-    }
-    add_orphans_until(&builder, INT64_MAX);
+    add_calls(&builder);
     end_history(&builder.history);
     free(builder.first_op);
     free(builder.next_op);
     array_free(&builder.orphans);
+    array_free(&builder.delayed);
     array_free(&builder.prefetches);
 }
