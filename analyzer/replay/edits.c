@@ -97,6 +97,12 @@ static void remove_cost_per_operation(struct editor *editor, float scale)
     }
 }
 
+float edit_fault_tracing_ns(const struct editor *editor, uint32_t task)
+{
+    return model_fault_tracing_ns(editor->model, task) *
+           (float)outlook_pick(editor->outlook, 1.2, 1, 0.7);
+}
+
 void edit_remove_tracing(struct editor *editor)
 {
     const struct model *model = editor->model;
@@ -110,6 +116,10 @@ void edit_remove_tracing(struct editor *editor)
     }
     editor->graph.tail_ns = fmaxf(0, editor->graph.tail_ns - (float)model->tail_tracing_ns);
     remove_cost_per_operation(editor, (float)outlook_pick(editor->outlook, 1.5, 1, 0.5));
+    for (uint32_t i = 0; model->faults.count && i < editor->graph.tasks.count; i++) {
+        float *work_ns = &editor->graph.tasks.items[i].work_ns;
+        *work_ns = fmaxf(0, *work_ns - edit_fault_tracing_ns(editor, editor->first_task + i));
+    }
 }
 
 void edit_drop_wait(struct editor *editor, uint32_t index)
@@ -120,6 +130,16 @@ void edit_drop_wait(struct editor *editor, uint32_t index)
     if (step->wait == WAIT_OWN)
         step->issue_ns = fminf(step->issue_ns, ASYNC_CALL_NS);
     step->return_ns = step->wait == WAIT_TASK ? step->return_ns : 0;
+    step->wait = WAIT_NONE;
+}
+
+void edit_drop_contention(struct editor *editor, uint32_t index)
+{
+    struct step *step = edit_step(editor, index);
+    if (!step)
+        return;
+    step->issue_ns = fminf(step->issue_ns + fmaxf(0, step->return_ns), ASYNC_CALL_NS);
+    step->return_ns = 0;
     step->wait = WAIT_NONE;
 }
 

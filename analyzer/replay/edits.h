@@ -30,10 +30,14 @@ struct step *edit_step(struct editor *editor, uint32_t step);
 struct task *edit_task(struct editor *editor, uint32_t task);
 
 void edit_remove_tracing(struct editor *editor);
+/* What that took off a kernel for its page faults. */
+float edit_fault_tracing_ns(const struct editor *editor, uint32_t task);
 
 /* The call returns as soon as it has issued its tasks. */
 void edit_drop_wait(struct editor *editor, uint32_t step);
 void edit_remove_step(struct editor *editor, uint32_t step);
+/* The call no longer waits for the driver's lock, and costs what an ordinary one does. */
+void edit_drop_contention(struct editor *editor, uint32_t step);
 /* Takes time off the call's own cost. */
 void edit_shorten_step(struct editor *editor, uint32_t step, double by_ns);
 void edit_shorten_gap(struct editor *editor, uint32_t step, double by_ns);

@@ -22,6 +22,7 @@ struct model *model_new(const struct timeline *timeline)
     rebuild_timing(model);
     rebuild_gaps(model);
     rebuild_overheads(model);
+    rebuild_faults(model);
     return model;
 }
 
@@ -39,6 +40,7 @@ void model_free(struct model *model)
     array_free(&model->blockers);
     array_free(&model->last_members);
     array_free(&model->overheads);
+    array_free(&model->faults);
     span_clock_free(&model->window_clock);
     array_free(&model->long_ops);
     free(model);
@@ -105,6 +107,14 @@ struct overhead model_overhead(const struct model *model, uint32_t step)
     if (!(model->graph.steps.items[step].flags & STEP_HAS_OVERHEAD))
         return (struct overhead){.step = step};
     return model->overheads.items[model_find_overhead(model, step)];
+}
+
+float model_fault_tracing_ns(const struct model *model, uint32_t task)
+{
+    const struct fault_stall *stalls = model->faults.items;
+    size_t at;
+    SEARCH_FIRST(at, model->faults.count, stalls[at].task < task);
+    return at < model->faults.count && stalls[at].task == task ? stalls[at].tracing_ns : 0;
 }
 
 /* A blocking copy waits for earlier work until its own first operation is ready. */

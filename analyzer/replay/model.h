@@ -14,6 +14,16 @@ struct overhead {
     float driver_ns, context_ns, module_ns;
 };
 
+/* Faults this close together are one pass over a buffer. */
+#define SAME_BURST_NS 1000000
+
+/* The page faults within one kernel (`task`), or with that NONE, within the gap before `step`. */
+struct fault_stall {
+    struct span span;
+    uint32_t step, task, gpu;
+    float bytes, tracing_ns;
+};
+
 struct model {
     const struct timeline *timeline;
     struct graph graph;
@@ -32,6 +42,7 @@ struct model {
     int64_t tail_tracing_ns;          /* the part of graph.tail_ns that was the profiler's */
     float call_tracing_ns;            /* what tracing adds to each call that issues work */
     float copy_tracing_ns;            /* and to the GPU's pause before each copy */
+    ARRAY(struct fault_stall) faults; /* by task */
 
     struct span_clock window_clock;
     ARRAY(uint32_t) long_ops; /* by end */
@@ -103,6 +114,9 @@ size_t model_find_overhead(const struct model *model, uint32_t step);
 
 /* All 0 if the step has none. */
 struct overhead model_overhead(const struct model *model, uint32_t step);
+
+/* What tracing added to a kernel that took page faults; else 0. */
+float model_fault_tracing_ns(const struct model *model, uint32_t task);
 
 /* How much of the window lies before a recorded time. The graph's durations are in this time. */
 static inline int64_t model_window_time(const struct model *model, int64_t at_ns)

@@ -139,7 +139,9 @@ static struct place leave_task(struct walk *walk, uint32_t index)
     const struct step *step = &model->graph.steps.items[task->step];
     if (task->kind == TASK_OP) {
         move_to(walk, task->stream, NONE);
-        charge(walk, kind_of_task(task), model_op(model, index)->start_ns);
+        int64_t start_ns = model_op(model, index)->start_ns;
+        charge_part(walk, PATH_TRACING, model_fault_tracing_ns(model, index), start_ns);
+        charge(walk, kind_of_task(task), start_ns);
     }
     uint32_t releaser = model->releaser[index];
     if (releaser != NONE) {

@@ -40,6 +40,9 @@ void rebuild_gaps(struct model *model);
 /* The time that went to tracing and to initialization. */
 void rebuild_overheads(struct model *model);
 
+/* Who stalled on page faults, and what tracing added to that. */
+void rebuild_faults(struct model *model);
+
 /* The task of the process, among those before `task_limit`, whose operation ended last within
  * [from_ns, to_ns]; or NONE. */
 uint32_t rebuild_last_ended(const struct model *model, uint32_t process, uint32_t task_limit,

@@ -23,11 +23,15 @@ enum {
 /* Measured on an H100, under this collector and Nsight Systems alike. */
 #define CALL_TRACING_NS 1200
 #define COPY_TRACING_NS 1300
+/* Under the PyTorch profiler, on the same machine. */
+#define OPERATOR_TRACING_NS 3000
 
 struct owner_spans {
     span_set of[SORT_COUNT];
     span_set any;
     size_t next; /* in `any` */
+    ARRAY(int64_t) operator_starts_ns;
+    size_t next_operator;
 };
 
 struct process_state {
@@ -66,6 +70,8 @@ static void collect_spans(struct finder *finder)
             add_span(finder, range->thread, SORT_TRACING, span);
         else if (range->kind == RANGE_MODULE_LOAD || range->kind == RANGE_JIT)
             add_span(finder, range->thread, SORT_MODULE, span);
+        else if (range->kind == RANGE_OPERATOR && timeline->catalog->origin == ORIGIN_RECORDED)
+            array_push(&finder->threads[range->thread].operator_starts_ns, range->start_ns);
     }
     array_each (call, &timeline->calls) {
         struct span span = {call->start_ns, call->end_ns};
@@ -145,6 +151,20 @@ static void read_spans(struct finder *finder, const struct call *call, struct ov
         *parts[sort] = covered(model, &spans->of[sort], call->start_ns, call->end_ns);
 }
 
+/* A framework's profiler records each operator, and that lengthens the host code between calls. */
+static void charge_operators(struct finder *finder, const struct call *call, struct overhead *found)
+{
+    struct owner_spans *spans = &finder->threads[call->thread];
+    const int64_t *starts_ns = spans->operator_starts_ns.items;
+    float gap_ns = finder->model->graph.steps.items[found->step].gap_ns, cost_ns = 0;
+    for (; spans->next_operator < spans->operator_starts_ns.count &&
+           starts_ns[spans->next_operator] < call->start_ns;
+         spans->next_operator++)
+        if (starts_ns[spans->next_operator] >= call->start_ns - (int64_t)gap_ns)
+            cost_ns += OPERATOR_TRACING_NS;
+    found->gap_tracing_ns += fminf(cost_ns, fmaxf(0, gap_ns - found->gap_tracing_ns) / 2);
+}
+
 /* Without driver calls in the trace, a context shows only as a long call before its lane's work. */
 static bool hides_context(const struct finder *finder, const struct process_state *process,
                           const struct call *call)
@@ -191,6 +211,7 @@ static void inspect_step(struct finder *finder, uint32_t index)
     const struct call *call = model_call(model, index);
     struct overhead found = {.step = index};
     read_spans(finder, call, &found);
+    charge_operators(finder, call, &found);
     float own_ns = step->issue_ns + fmaxf(0, step->return_ns);
     if (own_ns >= NOTABLE_NS && call->kind != CALL_QUERY)
         explain_long_call(finder, call, own_ns, &found);
@@ -230,6 +251,7 @@ static void free_finder(struct finder *finder)
         for (size_t sort = 0; sort < SORT_COUNT; sort++)
             array_free(&finder->threads[i].of[sort]);
         array_free(&finder->threads[i].any);
+        array_free(&finder->threads[i].operator_starts_ns);
     }
     for (size_t i = 0; i < catalog->processes.count; i++) {
         array_free(&finder->processes[i].tracing);

@@ -11,7 +11,7 @@ struct builder {
     struct history history;
     uint32_t *first_op, *next_op; /* a list for each call */
     min_heap orphans;             /* operations with no call, by when they must have been issued */
-    min_heap delayed; /* calls that have begun, by when they issue their work */
+    min_heap delayed;             /* calls that have begun, by when they issue their work */
     size_t next_started;          /* operation */
     size_t next_detail;
     ARRAY(uint32_t) prefetches; /* calls */

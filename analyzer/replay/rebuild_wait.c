@@ -184,6 +184,23 @@ static bool wait_if_lane_drained(const struct subject *subject)
     return true;
 }
 
+/* A small synchronous upload returns before it runs, but not before the thread's earlier work has
+ * ended. That holds even where another wait came first, and left it nothing to wait for. */
+static uint32_t work_before_small_upload(const struct subject *subject)
+{
+    const struct graph *graph = &subject->model->graph;
+    uint32_t last = subject->thread->last_op_task;
+    if (subject->call->kind != CALL_COPY || last == NONE)
+        return NONE;
+    const struct task *upload = array_last(&graph->tasks), *earlier = &graph->tasks.items[last];
+    bool fenced = graph->streams.items[upload->stream].kind == STREAM_LEGACY &&
+                  graph->streams.items[earlier->stream].kind == STREAM_BLOCKING &&
+                  graph_lane(graph, upload) == graph_lane(graph, earlier);
+    bool waits = task_is(upload, OP_H2D) && task_is(earlier, OP_KERNEL) &&
+                 (earlier->stream == upload->stream || fenced);
+    return waits && ended_in_time(subject, model_op(subject->model, last)->end_ns) ? last : NONE;
+}
+
 static void wait_in_other_call(const struct subject *subject)
 {
     const struct graph *graph = &subject->model->graph;
@@ -200,6 +217,8 @@ static void wait_in_other_call(const struct subject *subject)
                call->kind != CALL_ALLOC && call->kind != CALL_PIN) {
         set_wait(subject, WAIT_TASK, last_ended_since(subject, call->end_ns - PROMPT_NS));
     }
+    if (issues && subject->step->wait == WAIT_NONE)
+        set_wait(subject, WAIT_TASK, work_before_small_upload(subject));
 }
 
 void rebuild_wait(struct history *history, uint32_t first_task)

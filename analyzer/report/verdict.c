@@ -39,7 +39,10 @@ static void describe_window(const struct report *report, char **text)
     const struct selection *selection = &report->timeline->selection;
     struct quantity wall = text_duration(report->timeline->wall_ns);
     bool cropped = selection->from_ns > 0 || selection->to_ns < INT64_MAX;
-    if (selection->range)
+    if (!report->timeline->calls.count && !report->timeline->ops.count &&
+        report->timeline->wall_ns <= 1)
+        text_append(text, ": the trace is empty");
+    else if (selection->range)
         text_append(text, ": %srange \"%s\" took %s", cropped ? "the selected part of " : "",
                     selection->range, wall.text);
     else
@@ -67,18 +70,45 @@ static bool fixes_save_time(const struct report *report)
            diagnosis->all_fixes.likely_ns > report_phase_ns(report, PHASE_WORK) / 100;
 }
 
+static size_t work_findings(const struct diagnosis *diagnosis)
+{
+    size_t count = 0;
+    array_each (finding, &diagnosis->findings)
+        count += finding->phase == PHASE_WORK;
+    return count;
+}
+
+/* The findings that the verdict adds up: all in a selected window, and else the work's. */
+static size_t leading_findings(const struct report *report)
+{
+    return selection_narrows(&report->timeline->selection) ? report->diagnosis->findings.count
+                                                           : work_findings(report->diagnosis);
+}
+
+static void describe_savings(const struct report *report, char **text)
+{
+    const struct diagnosis *diagnosis = report->diagnosis;
+    size_t count = leading_findings(report), others = diagnosis->findings.count - count;
+    const struct saving *saved = count && others ? &diagnosis->work_fixes : &diagnosis->all_fixes;
+    struct quantity saving = text_duration(saved->likely_ns);
+    if (count == 0)
+        text_append(text, " About %s of set-up could be cut or moved.", saving.text);
+    else if (count == 1)
+        text_append(text, " One fix would save about %s", saving.text);
+    else
+        text_append(text, " %zu fixes together would save about %s", count, saving.text);
+    if (count)
+        text_append(text, others ? " of the work." : ".");
+}
+
 static void describe_outcome(const struct report *report, char **text)
 {
     const struct diagnosis *diagnosis = report->diagnosis;
     size_t count = diagnosis->findings.count;
-    struct quantity saving = text_duration(diagnosis->all_fixes.likely_ns);
     bool hung = ended_in_mid_work(report->timeline);
     text_append(text, hung ? " and ended with GPU work still running." : ".");
     if (fixes_save_time(report)) {
-        if (count == 1)
-            text_append(text, " One fix would save about %s.", saving.text);
-        else
-            text_append(text, " %zu fixes together would save about %s.", count, saving.text);
+        describe_savings(report, text);
     } else if (count) {
         text_append(text, " %zu finding%s, %s.", count, text_plural(count),
                     diagnosis->trusted ? "with little time to save" : "not priced");
@@ -107,18 +137,20 @@ static void add_busy_line(struct report *report)
     free(text);
 }
 
-/* The largest kinds of time after the first `skipped`, while they are a twentieth of the total or
- * more, as in "kernels 38%, host code 9.1%"; NULL if there are none. */
-static char *name_largest(const int64_t *kinds_ns, int64_t total_ns, int skipped)
+/* The largest kinds of time but `skipped`, if that is one, while they are a twentieth of the total
+ * or more, as in "kernels 38%, host code 9.1%"; NULL if there are none. */
+static char *name_largest(const int64_t *kinds_ns, int64_t total_ns, enum path_kind skipped)
 {
     char *text = NULL;
     int64_t left_ns[PATH_KIND_COUNT];
     memcpy(left_ns, kinds_ns, sizeof left_ns);
-    for (int named = 0; named < NAMED_KINDS; named++) {
+    if (skipped < PATH_KIND_COUNT)
+        left_ns[skipped] = 0;
+    for (int named = skipped < PATH_KIND_COUNT; named < NAMED_KINDS; named++) {
         int largest = 0;
         for (int kind = 0; kind < PATH_KIND_COUNT; kind++)
             largest = left_ns[kind] > left_ns[largest] ? kind : largest;
-        if (named >= skipped && left_ns[largest] > total_ns / 20)
+        if (left_ns[largest] > total_ns / 20)
             text_append(&text, "%s%s %s", text ? ", " : "", path_kind_label(largest),
                         text_percent((double)left_ns[largest] / (double)total_ns).text);
         left_ns[largest] = 0;
@@ -137,7 +169,7 @@ static void add_bound(struct report *report)
     if (total_ns <= 0)
         return;
     double share = (double)kinds_ns[diagnosis->bound] / (double)total_ns;
-    char *others = share < CLEAR_BOUND ? name_largest(kinds_ns, total_ns, 1) : NULL;
+    char *others = share < CLEAR_BOUND ? name_largest(kinds_ns, total_ns, diagnosis->bound) : NULL;
     document_add(&report->document, BLOCK_PARAGRAPH,
                  "%s is bound by %s: %s of its critical path%s%s.", whole ? "It" : "The work",
                  path_kind_label(diagnosis->bound), text_percent(share).text,
@@ -152,7 +184,7 @@ static void add_overheads(struct report *report)
     int64_t startup_ns = report_phase_ns(report, PHASE_STARTUP);
     int64_t work_ns = report_phase_ns(report, PHASE_WORK);
     if (startup_ns > work_ns) {
-        char *parts = name_largest(path->phase_ns[PHASE_STARTUP], startup_ns, 0);
+        char *parts = name_largest(path->phase_ns[PHASE_STARTUP], startup_ns, PATH_KIND_COUNT);
         document_add(&report->document, BLOCK_PARAGRAPH,
                      "Start-up (%s) outweighs the work (%s)%s%s.", text_duration(startup_ns).text,
                      text_duration(work_ns).text, parts ? ": " : "", parts ? parts : "");
@@ -165,24 +197,30 @@ static void add_overheads(struct report *report)
                      text_duration(path->ns[PATH_TRACING]).text);
 }
 
-/* Where start-up would drown the change, it is told of the work alone. */
+/* Without a range it is told of the work alone: start-up would drown the change, and most fixes
+ * there move a cost and leave the process as long. */
 static void add_time_with_fixes(struct report *report)
 {
     const struct diagnosis *diagnosis = report->diagnosis;
+    size_t count = leading_findings(report);
+    if (!count)
+        return;
     int64_t work_ns =
         report_phase_ns(report, PHASE_WORK) - diagnosis->path.phase_ns[PHASE_WORK][PATH_TRACING];
-    bool of_work = !report->timeline->selection.range && diagnosis->all_fixes.likely_ns < work_ns;
-    array_each (finding, &diagnosis->findings)
-        of_work &= finding->phase == PHASE_WORK;
-    const struct saving *saved = &diagnosis->all_fixes;
+    const struct saving *saved = &diagnosis->work_fixes;
+    bool of_work = !selection_narrows(&report->timeline->selection) ||
+                   (!report->timeline->selection.range && count == work_findings(diagnosis));
+    if (of_work && saved->likely_ns >= work_ns)
+        return;
     struct saving left = diagnosis->time_left;
     if (of_work)
         left = (struct saving){work_ns - saved->likely_ns, max_ns(0, work_ns - saved->high_ns),
                                work_ns - saved->low_ns};
-    char *text = text_format("With %s %s would take about %s (%s to %s)",
-                             diagnosis->findings.count == 1 ? "the fix" : "all fixes",
-                             of_work ? "the work" : "it", text_duration(left.likely_ns).text,
-                             text_duration(left.low_ns).text, text_duration(left.high_ns).text);
+    const char *several = count < diagnosis->findings.count ? "those fixes" : "all fixes";
+    char *text =
+        text_format("With %s %s would take about %s (%s to %s)", count == 1 ? "the fix" : several,
+                    of_work ? "the work" : "it", text_duration(left.likely_ns).text,
+                    text_duration(left.low_ns).text, text_duration(left.high_ns).text);
     if (of_work)
         text_append(&text, " instead of %s", text_duration(work_ns).text);
     document_add(&report->document, BLOCK_PARAGRAPH, "%s.", text);

@@ -3,7 +3,8 @@
 #include "rules/words.h"
 
 enum {
-    MIN_RELEASES = 2
+    MIN_RELEASES = 2,
+    SLOW_CALL_NS = 30000,
 };
 
 static bool manages_memory(const struct model *model, uint32_t step)
@@ -32,10 +33,43 @@ static void match(const struct scene *scene, instance_list *found)
         found->count = 0;
 }
 
+static bool waited_for_lock(const struct model *model, const span_set *locked, uint32_t step)
+{
+    if (model->graph.steps.items[step].call == NONE ||
+        model->graph.steps.items[step].wait == WAIT_OWN)
+        return false;
+    const struct call *call = model_call(model, step);
+    int64_t duration_ns = call->end_ns - call->start_ns;
+    return (call->kind == CALL_LAUNCH || call->kind == CALL_COPY_ASYNC) &&
+           duration_ns > SLOW_CALL_NS &&
+           2 * spans_overlap_ns(&locked[timeline_process(model->timeline, call)], call->start_ns,
+                                call->end_ns) >
+               duration_ns;
+}
+
+/* These calls hold the driver's lock, so other threads' launches and copies stalled behind them. */
+static void free_other_threads(struct editor *editor, struct instances instances)
+{
+    const struct model *model = editor->model;
+    size_t process_count = model->timeline->catalog->processes.count;
+    span_set *locked = memory_zeroed(process_count, sizeof *locked);
+    array_each (instance, &instances)
+        array_push(&locked[timeline_process(model->timeline, model_call(model, instance->step))],
+                   instance->span);
+    for (size_t i = 0; i < process_count; i++)
+        spans_normalize(&locked[i]);
+    for (uint32_t step = editor->first_step; edit_step(editor, step); step++)
+        if (waited_for_lock(model, locked, step))
+            edit_drop_contention(editor, step);
+    patterns_free_by_process(model, locked);
+}
+
 static void edit(struct editor *editor, struct instances instances)
 {
     array_each (instance, &instances)
         edit_remove_step(editor, instance->step);
+    if (editor->outlook != OUTLOOK_POOR)
+        free_other_threads(editor, instances);
 }
 
 static void describe(const struct model *model, struct instances instances, struct finding *finding)

@@ -9,11 +9,13 @@ static bool is_small(const struct model *model, uint32_t task)
 
 static bool is_blocking_copy(const struct model *model, uint32_t step)
 {
-    if (model->graph.steps.items[step].wait != WAIT_OWN)
+    enum wait_kind wait = model->graph.steps.items[step].wait;
+    bool synchronous = model_call(model, step)->kind == CALL_COPY;
+    if (wait != WAIT_OWN && !(wait == WAIT_TASK && synchronous))
         return false;
     uint32_t task = graph_first_task(&model->graph, step);
-    return task_crosses_link(task_at(model, task)) &&
-           (model_call(model, step)->kind == CALL_COPY || is_small(model, task));
+    return task < model->graph.tasks.count && task_at(model, task)->step == step &&
+           task_crosses_link(task_at(model, task)) && (synchronous || is_small(model, task));
 }
 
 static void match(const struct scene *scene, instance_list *found)

@@ -4,33 +4,67 @@
 /* What `amount` holds. */
 enum {
     FENCED,
-    SHARES_STREAM
+    JOINS_CONVOY, /* a thread's first upload */
+    TAKES_TURNS,
 };
 
-/* Threads that hand work to each other rely on sharing a stream, as autograd does. One whose very
- * first upload queued behind another thread's kernel does not. */
-static bool upload_joined_convoy(const struct model *model, uint32_t task)
+enum {
+    MIN_ROUNDS = 3
+};
+
+struct habits {
+    uint32_t first_task;
+    uint32_t rounds; /* times that it ran a kernel on what it had uploaded itself */
+    bool uploaded;
+};
+
+static struct habits *find_habits(const struct model *model)
 {
-    const struct task *upload = task_at(model, task);
+    size_t count = model->timeline->catalog->threads.count;
+    struct habits *threads = memory_zeroed(count, sizeof *threads);
+    for (size_t i = 0; i < count; i++)
+        threads[i].first_task = NONE;
+    for (uint32_t i = 0; i < model->graph.tasks.count; i++) {
+        if (!task_is_own_op(model, i))
+            continue;
+        struct habits *thread = &threads[task_thread(model, i)];
+        bool kernel = task_is(task_at(model, i), OP_KERNEL);
+        thread->first_task = thread->first_task == NONE ? i : thread->first_task;
+        thread->rounds +=
+            kernel && thread->uploaded && task_is(task_at(model, thread->first_task), OP_H2D);
+        thread->uploaded = task_is(task_at(model, i), OP_H2D) || (thread->uploaded && !kernel);
+    }
+    return threads;
+}
+
+/* Threads that hand work to each other rely on sharing a stream, as autograd does. One whose very
+ * first upload queued behind another thread's work does not, nor do two that each bring their own
+ * input round after round. */
+static int sharing_of(const struct model *model, const struct habits *threads, uint32_t task)
+{
+    if (model->release[task] != RELEASE_STREAM || !task_is_own_op(model, task) ||
+        model->graph.streams.items[task_at(model, task)->stream].kind != STREAM_LEGACY)
+        return FENCED;
     uint32_t ahead = model_operation_behind(model, model->releaser[task]);
-    return task_is(upload, OP_H2D) && ahead != NONE && model->release[task] == RELEASE_STREAM &&
-           model->graph.streams.items[upload->stream].kind == STREAM_LEGACY &&
-           task_thread(model, ahead) != task_thread(model, task) &&
-           task_thread(model, ahead) != NONE;
+    uint32_t own = task_thread(model, task),
+             other = ahead == NONE ? NONE : task_thread(model, ahead);
+    if (other == NONE || other == own)
+        return FENCED;
+    if (threads[own].first_task == task && task_is(task_at(model, task), OP_H2D))
+        return JOINS_CONVOY;
+    return threads[own].rounds >= MIN_ROUNDS && threads[other].rounds >= MIN_ROUNDS ? TAKES_TURNS
+                                                                                    : FENCED;
 }
 
 static void match(const struct scene *scene, instance_list *found)
 {
     const struct model *model = scene->model;
-    bool *has_issued = memory_zeroed(model->timeline->catalog->threads.count, sizeof *has_issued);
+    struct habits *threads = find_habits(model);
     for (uint32_t i = 0; i < model->graph.tasks.count; i++) {
         const struct task *task = task_at(model, i);
-        bool own_op = task_is_own_op(model, i);
-        bool convoy =
-            own_op && !has_issued[task_thread(model, i)] && upload_joined_convoy(model, i);
-        if (own_op)
-            has_issued[task_thread(model, i)] = true;
-        if (!convoy && (model->release[i] != RELEASE_FENCE || task_thread(model, i) == NONE))
+        int sharing = sharing_of(model, threads, i);
+        if (sharing == FENCED &&
+            (model->release[i] != RELEASE_FENCE || task_thread(model, i) == NONE))
             continue;
         bool legacy = model->graph.streams.items[task->stream].kind == STREAM_LEGACY;
         uint32_t fence = legacy ? i : model->releaser[i];
@@ -38,10 +72,9 @@ static void match(const struct scene *scene, instance_list *found)
         struct span wait = {model_call(model, task->step)->start_ns,
                             model_task_span(model, i).start_ns};
         array_push(found, (struct instance){wait, task_at(model, blamed)->step,
-                                            task->kind == TASK_OP ? i : NONE, i,
-                                            convoy ? SHARES_STREAM : FENCED});
+                                            task->kind == TASK_OP ? i : NONE, i, (float)sharing});
     }
-    free(has_issued);
+    free(threads);
 }
 
 static void give_threads_own_streams(struct editor *editor, const uint32_t *stream_of_thread)
@@ -72,8 +105,9 @@ static void edit(struct editor *editor, struct instances instances)
     array_each (instance, &instances) {
         uint32_t lane = graph_lane(&model->graph, task_at(model, instance->other));
         fenced[lane] = true;
-        if (instance->amount == SHARES_STREAM)
-            stream_of_thread[task_thread(model, instance->other)] = edit_add_stream(editor, lane);
+        uint32_t *own = &stream_of_thread[task_thread(model, instance->other)];
+        if (instance->amount != FENCED && *own == NONE)
+            *own = edit_add_stream(editor, lane);
     }
     array_each (stream, &editor->graph.streams)
         if (fenced[stream->lane] && stream->kind == STREAM_BLOCKING)
@@ -90,12 +124,41 @@ static bool held_up_set_up(const struct model *model, const struct instance *wor
     if (worst->task == NONE || blocker == NONE || !task_is(task_at(model, worst->task), OP_H2D))
         return false;
     bool to_array = model_op(model, worst->task)->dst_memory == MEMORY_ARRAY;
-    return (to_array || worst->amount == SHARES_STREAM) &&
+    return (to_array || worst->amount == JOINS_CONVOY) &&
            task_thread(model, blocker) != task_thread(model, worst->task);
+}
+
+static bool mostly_turns(struct instances instances)
+{
+    size_t turns = 0;
+    array_each (instance, &instances)
+        turns += instance->amount == TAKES_TURNS;
+    return 2 * turns > instances.count;
+}
+
+static void describe_turns(const struct model *model, struct instances instances,
+                           struct finding *finding)
+{
+    const struct instance *worst = words_worst(instances);
+    finding->symptom = words_symptom_of_held_work(model, instances);
+    finding->title = text_format("threads share the default stream");
+    finding->summary = text_format(
+        "Each thread uploads and computes by itself, but all go through the legacy default stream: "
+        "%zu operation%s waited there for another thread's.",
+        instances.count, text_plural(instances.count));
+    words_add_blocker_line(model, worst, model->releaser[worst->other], finding);
+    finding->fix =
+        text_format("If the threads' work is independent, give each a stream of its own, or "
+                    "compile with --default-stream per-thread.");
+    words_assume_link(model, worst->other, false, finding);
 }
 
 static void describe(const struct model *model, struct instances instances, struct finding *finding)
 {
+    if (mostly_turns(instances)) {
+        describe_turns(model, instances, finding);
+        return;
+    }
     const struct instance *worst = words_worst(instances);
     const char *name = catalog_text(model->timeline->catalog, model_call(model, worst->step)->name);
     bool set_up = held_up_set_up(model, worst);
@@ -122,4 +185,5 @@ const struct rule default_stream_rule = {
     .match = match,
     .edit = edit,
     .describe = describe,
+    .edits_everywhere = true,
 };

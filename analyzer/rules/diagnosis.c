@@ -113,6 +113,10 @@ static void price_all_fixes(struct diagnosis *diagnosis)
     struct prediction left = forecast_range(&triage->forecaster, triage_change(&all));
     diagnosis->all_fixes = saving_of(triage, 0, triage->findings);
     diagnosis->time_left = (struct saving){left.likely_ns, left.low_ns, left.high_ns};
+    fix_set of_work = 0;
+    for (size_t i = 0; i < triage->candidates.count; i++)
+        of_work |= triage->candidates.items[i].phase == PHASE_WORK ? fix_bit(i) : 0;
+    diagnosis->work_fixes = saving_of(triage, 0, triage->findings & of_work);
 }
 
 /* The first job prices all fixes together, and each of the others makes one finding. */
@@ -152,7 +156,7 @@ static void find_bound(struct diagnosis *diagnosis)
     bool whole = work_ns == 0 || diagnosis->model->timeline->selection.range;
     const int64_t *ns = whole ? path->ns : path->phase_ns[PHASE_WORK];
     for (enum path_kind kind = 0; kind < PATH_KIND_COUNT; kind++)
-        if (ns[kind] > ns[diagnosis->bound])
+        if (kind != PATH_TRACING && ns[kind] > ns[diagnosis->bound])
             diagnosis->bound = kind;
 }
 

@@ -52,6 +52,7 @@ struct diagnosis {
     int64_t replayed_ns;  /* the simulation with no edit, to compare with wall_ns */
     bool trusted;         /* it was close enough to put prices on findings */
     struct saving all_fixes;
+    struct saving work_fixes;  /* those of the work phase alone */
     struct saving time_left;   /* the untraced run with all fixes, if trusted */
     const struct model *model; /* see replay/model.h */
     struct triage *triage;     /* see rules/triage.h */

@@ -64,6 +64,18 @@ static void edit(struct editor *editor, struct instances instances)
         edit_remove_step(editor, instance->step);
 }
 
+/* Frameworks spell a blocking upload as an asynchronous one and, as the very next call, a wait. */
+static size_t count_waits_after_uploads(const struct model *model, struct instances instances)
+{
+    size_t count = 0;
+    array_each (instance, &instances) {
+        uint32_t next = graph_first_task(&model->graph, instance->step);
+        count += next > 0 && task_is(task_at(model, next - 1), OP_H2D) &&
+                 task_at(model, next - 1)->step + 1 == instance->step;
+    }
+    return count;
+}
+
 static void describe(const struct model *model, struct instances instances, struct finding *finding)
 {
     const struct instance *worst = words_worst(instances);
@@ -85,6 +97,11 @@ static void describe(const struct model *model, struct instances instances, stru
               "does not need each value at once, keep them on the GPU and read them less often."
             : "If the host does not read the results here, issue everything first and wait "
               "once at the end. Order work between streams with cudaStreamWaitEvent.");
+    size_t after_uploads = count_waits_after_uploads(model, instances);
+    if (reads_scalar && after_uploads >= HABIT)
+        text_append(&finding->fix,
+                    " Drop the %zu waits that follow uploads too (PyTorch: non_blocking=True).",
+                    after_uploads);
     if (task_crosses_link(task_at(model, worst->other)))
         words_assume_link(model, worst->other, false, finding);
     free(calls);

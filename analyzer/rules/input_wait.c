@@ -1,6 +1,7 @@
 /* Step after step, the GPU has nothing to do while the host prepares the next upload. */
 #include <math.h>
 
+#include "rules/patterns.h"
 #include "rules/words.h"
 
 enum {
@@ -8,9 +9,14 @@ enum {
     MIN_STEPS = 3
 };
 
-static double host_gap_ns(const struct model *model, uint32_t step)
+/* Time in page faults belongs to that cause. */
+static double host_gap_ns(const struct scene *scene, uint32_t step)
 {
-    return model->graph.steps.items[step].gap_ns - model_overhead(model, step).gap_tracing_ns;
+    const struct model *model = scene->model;
+    float gap_ns = model->graph.steps.items[step].gap_ns;
+    int64_t end_ns = model_call(model, step)->start_ns;
+    return gap_ns - model_overhead(model, step).gap_tracing_ns -
+           (double)patterns_host_fault_ns(scene, step, end_ns - (int64_t)gap_ns, end_ns);
 }
 
 struct thread_state {
@@ -30,14 +36,15 @@ static bool uploads_new_input(const struct model *model, const struct thread_sta
 }
 
 /* `other` is the upload that the gap led to, and `amount` the gap. */
-static void end_preparation(const struct model *model, struct thread_state *thread, uint32_t task,
+static void end_preparation(const struct scene *scene, struct thread_state *thread, uint32_t task,
                             int64_t idle_from_ns, instance_list *found)
 {
+    const struct model *model = scene->model;
     bool prepared = thread->gaps.count && uploads_new_input(model, thread, task);
     for (size_t i = 0; prepared && i < thread->gaps.count; i++) {
         uint32_t step = thread->gaps.items[i];
         int64_t end_ns = model_call(model, step)->start_ns;
-        double gap_ns = host_gap_ns(model, step);
+        double gap_ns = host_gap_ns(scene, step);
         struct span idle = {max_ns(idle_from_ns, end_ns - (int64_t)gap_ns), end_ns};
         if (idle.end_ns > idle.start_ns)
             array_push(found, (struct instance){idle, step, NONE, task, (float)gap_ns});
@@ -78,14 +85,14 @@ static void match(const struct scene *scene, instance_list *found)
     for (uint32_t step = 0, task = 0; step < graph->steps.count; step++) {
         uint32_t thread = graph_thread(graph, &graph->steps.items[step]);
         if (thread != NONE && graph->steps.items[step].gap_ns >= LONG_GAP_NS &&
-            host_gap_ns(model, step) >= LONG_GAP_NS)
+            host_gap_ns(scene, step) >= LONG_GAP_NS)
             array_push(&threads[thread].gaps, step);
         for (; task < graph->tasks.count && graph->tasks.items[task].step == step; task++) {
             if (graph->tasks.items[task].kind != TASK_OP)
                 continue;
             int64_t *until_ns = &busy_until_ns[graph_lane(graph, task_at(model, task))];
             if (thread != NONE)
-                end_preparation(model, &threads[thread], task, *until_ns, found);
+                end_preparation(scene, &threads[thread], task, *until_ns, found);
             *until_ns = max_ns(*until_ns, model_op(model, task)->end_ns);
         }
     }

@@ -154,8 +154,8 @@ static void describe(const struct model *model, struct instances instances, stru
                     text_duration(total_ns / max_ns(1, count)).text);
     finding->fix = text_format("If the same sequence repeats, capture it once in a CUDA graph and "
                                "launch that (PyTorch: torch.cuda.graph); or fuse the kernels.");
-    finding->assumption = text_format("Tracing slows launches. Its usual cost is taken out, but a "
-                                      "framework's own profiler may add more.");
+    finding->assumption = text_format("Tracing slows launches. Its usual cost is taken out, but "
+                                      "recording shapes or stacks adds more.");
 }
 
 const struct rule launch_bound_rule = {

@@ -84,9 +84,9 @@ static void describe(const struct model *model, struct instances instances, stru
     words_add_blocker_line(model, worst,
                            worst->task != NONE ? worst->other : model_blocker(model, worst->step),
                            finding);
-    finding->fix = text_format(
-        "Launch each kernel once beforehand, or set CUDA_MODULE_LOADING=EAGER. Where PTX is being "
-        "compiled, build for this GPU's architecture.");
+    finding->fix = text_format("Launch each kernel once beforehand; or, unless a large library "
+                               "such as PyTorch is linked, set CUDA_MODULE_LOADING=EAGER. Where "
+                               "PTX is being compiled, build for this GPU's architecture.");
     finding->assumption = text_format(WORDS_MOVES_COST);
     free(calls);
 }

@@ -14,29 +14,54 @@ static bool is_pageable(const struct model *model, uint32_t task)
            task_at(model, task)->host_memory == MEMORY_PAGEABLE && task_is_own_op(model, task);
 }
 
+struct small_run {
+    bool follows_large;
+    uint32_t count;
+    uint32_t instances[MAX_SMALL_AFTER_LARGE];
+};
+
+/* More than a few small copies in a row have nothing to do with the large one before them. */
+static bool extend_run(struct small_run *run, instance_list *found)
+{
+    if (run->count < MAX_SMALL_AFTER_LARGE) {
+        run->instances[run->count++] = (uint32_t)found->count;
+        return true;
+    }
+    for (size_t i = 0; i < run->count; i++)
+        found->items[run->instances[i]].task = NONE;
+    *run = (struct small_run){0};
+    return false;
+}
+
 /* A small copy counts only where it holds back a thread's large ones. By itself it is a wait for a
  * result, which no faster copy would shorten. */
 static void match(const struct scene *scene, instance_list *found)
 {
     const struct model *model = scene->model;
-    uint32_t *small_since_large = indexes_new(model->timeline->catalog->threads.count);
+    struct small_run *runs = memory_zeroed(model->timeline->catalog->threads.count, sizeof *runs);
     for (uint32_t i = 0; i < model->graph.tasks.count; i++) {
         if (!is_pageable(model, i))
             continue;
         uint32_t step = task_at(model, i)->step;
         bool large = model_op(model, i)->bytes > STAGED_COPY_BYTES;
         bool blocks = model->graph.steps.items[step].wait == WAIT_OWN;
-        uint32_t *since = &small_since_large[task_thread(model, i)];
-        *since = large ? 0 : *since + (*since != NONE);
-        if (!large && !(*since <= MAX_SMALL_AFTER_LARGE && blocks &&
-                        model_call(model, step)->kind == CALL_COPY_ASYNC))
+        struct small_run *run = &runs[task_thread(model, i)];
+        if (large)
+            *run = (struct small_run){.follows_large = true};
+        else if (!run->follows_large || !blocks ||
+                 model_call(model, step)->kind != CALL_COPY_ASYNC || !extend_run(run, found))
             continue;
         struct instance instance = instance_of_task(model, i, NONE);
         if (blocks)
             instance.span = call_span(model, step);
         array_push(found, instance);
     }
-    free(small_since_large);
+    free(runs);
+    size_t kept = 0;
+    array_each (instance, found)
+        if (instance->task != NONE)
+            found->items[kept++] = *instance;
+    found->count = kept;
 }
 
 static void edit(struct editor *editor, struct instances instances)
@@ -88,9 +113,10 @@ static void describe(const struct model *model, struct instances instances, stru
         text_append(&finding->summary, ", so %u streams were fed one at a time", streams);
     text_append(&finding->summary, ".");
     words_add_copy_lines(model, instances, finding);
-    finding->fix = text_format(
-        "Allocate the host buffers with cudaMallocHost, or cudaHostRegister them once "
-        "(PyTorch: pin_memory). Wait for an asynchronous copy before the host touches its buffer.");
+    finding->fix =
+        text_format("Allocate the host buffers with cudaMallocHost, or cudaHostRegister them once "
+                    "(PyTorch: pin_memory; CuPy: cupyx.empty_pinned). Wait for an asynchronous "
+                    "copy before the host touches its buffer.");
     words_assume_link(model, words_worst(instances)->task, true, finding);
     free(calls);
 }

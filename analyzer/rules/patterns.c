@@ -32,6 +32,36 @@ int64_t patterns_notable_set_up_ns(const struct model *model, uint32_t step)
     return expected ? 100000000 : 1000000;
 }
 
+span_set *patterns_find_host_faults(const struct model *model)
+{
+    const struct timeline *timeline = model->timeline;
+    span_set *sets = memory_zeroed(timeline->catalog->processes.count, sizeof *sets);
+    array_each (op, &timeline->ops) {
+        if (op->kind != OP_MIGRATE_D2H || op->flags & OP_PREFETCH)
+            continue;
+        span_set *set = &sets[catalog_lane_of(timeline->catalog, op->stream)->process];
+        if (set->count && op->start_ns - array_last(set)->end_ns < SAME_BURST_NS)
+            array_last(set)->end_ns = max_ns(array_last(set)->end_ns, op->end_ns);
+        else
+            array_push(set, (struct span){op->start_ns, op->end_ns});
+    }
+    return sets;
+}
+
+void patterns_free_by_process(const struct model *model, span_set *sets)
+{
+    for (size_t i = 0; i < model->timeline->catalog->processes.count; i++)
+        array_free(&sets[i]);
+    free(sets);
+}
+
+int64_t patterns_host_fault_ns(const struct scene *scene, uint32_t step, int64_t from_ns,
+                               int64_t to_ns)
+{
+    uint32_t process = timeline_process(scene->model->timeline, model_call(scene->model, step));
+    return spans_overlap_ns(&scene->host_faults[process], from_ns, to_ns);
+}
+
 struct thread_state {
     uint32_t last_task;
     uint32_t pending; /* a list of instances, through `other` */
@@ -79,10 +109,20 @@ void patterns_find_held_work(const struct model *model,
     found->count = kept;
 }
 
+/* Unified memory shows when the host touches it: pages come back, on demand or prefetched. */
+static bool host_takes_pages(const struct scene *scene, const struct instance *wait)
+{
+    const struct model *model = scene->model;
+    return task_is(task_at(model, wait->other), OP_MIGRATE_D2H) ||
+           (wait->task != NONE && task_is(task_at(model, wait->task), OP_MIGRATE_D2H)) ||
+           patterns_host_fault_ns(scene, wait->step, wait->span.end_ns,
+                                  wait->span.end_ns + (int64_t)wait->amount) > 0;
+}
+
 static bool host_needs_result(const struct scene *scene, const struct instance *wait)
 {
     const struct model *model = scene->model;
-    if (patterns_ends_bounce(scene, wait->other))
+    if (patterns_ends_bounce(scene, wait->other) || host_takes_pages(scene, wait))
         return true;
     if (task_is(task_at(model, wait->other), OP_H2D) && wait->amount > PREPARES_INPUT_NS)
         return true;

@@ -9,6 +9,14 @@ void patterns_find_bounces(const struct model *model, edge_list *bounces);
 
 bool patterns_ends_bounce(const struct scene *scene, uint32_t task);
 
+/* A set for each process, for patterns_free_by_process(). */
+span_set *patterns_find_host_faults(const struct model *model);
+void patterns_free_by_process(const struct model *model, span_set *sets);
+
+/* How much of the time between two moments the step's process spent in such faults. */
+int64_t patterns_host_fault_ns(const struct scene *scene, uint32_t step, int64_t from_ns,
+                               int64_t to_ns);
+
 /* Adds an instance for each step that `is_candidate` accepts and after which its thread issued
  * more work in the same span of the window. `task` is the thread's operation up to then, or NONE;
  * `other` is its next one; `amount` is the host time between the step's end and that issue. */

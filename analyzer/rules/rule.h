@@ -29,7 +29,8 @@ struct instances {
 /* What the rules look at. */
 struct scene {
     const struct model *model;
-    edge_list bounces; /* from a download to the upload that sent the same data on */
+    edge_list bounces;     /* from a download to the upload that sent the same data on */
+    span_set *host_faults; /* by process: while its host code took unified memory back */
 };
 
 struct rule {

@@ -106,6 +106,7 @@ static void run_job(void *context, size_t worker, size_t index)
         return;
     }
     patterns_find_bounces(triage->model, &matching->scene.bounces);
+    matching->scene.host_faults = patterns_find_host_faults(triage->model);
     for (size_t i = 0; rules[i]; i++) {
         if (rules[i]->needs & triage->model->timeline->catalog->lacks)
             continue;
@@ -124,6 +125,7 @@ struct triage *triage_new(const struct timeline *timeline)
     struct matching matching = {triage, {.model = triage->model}};
     parallel_each(2, &matching, run_job);
     array_free(&matching.scene.bounces);
+    patterns_free_by_process(triage->model, matching.scene.host_faults);
     return triage;
 }
 
