@@ -60,6 +60,7 @@ static void test_a_call_that_was_overtaken(void **state)
     story_add_thread(&story, 2 * US);
     story_launch(&story, 0, 10 * MS);
     story.stream_free_ns[0] = 20 * MS;
+    story.thread = 0;
     story_drain_all(&story);
     struct outcome outcome = diagnose(story);
     assert_near(outcome.diagnosis->path.ns[PATH_KERNEL], 20 * MS, 0.01);
@@ -163,9 +164,9 @@ static void test_a_framework_profiler_makes_no_finding(void **state)
         for (int k = 0; k < 4; k++) {
             sketch_range(&story.sketch, 0, RANGE_OPERATOR, "aten::view",
                          (struct span){story_now(&story) + US, story_now(&story) + 2 * US});
-            story_pause(&story, 7 * US);
+            story_pause(&story, 14 * US);
         }
-        story_launch(&story, 0, 20 * US);
+        story_launch(&story, 0, 50 * US);
     }
     story_drain_all(&story);
     assert_healthy(story);
