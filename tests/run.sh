@@ -32,11 +32,10 @@ ctest --test-dir "$build" --output-on-failure --no-tests=error --parallel "$(npr
     "${ctest_options[@]}" || status=$?
 
 # ctest hides what passing tests print, which is where pytest and cmocka say what they skipped.
-skipped=$(grep -ahE '^(SKIPPED |\[ +SKIPPED +\] [a-z])' "$build/Testing/Temporary/LastTest.log" |
-    sort -u) || true
-if [[ $skipped ]]; then
-    printf '\nSkipped:\n%s\n' "$skipped"
-fi
+awk '/^SKIPPED \[/ { count = substr($2, 2) + 0; sub(/^[^:]*(:[0-9]+)?: /, ""); skipped[$0] += count }
+     /^\[ +SKIPPED +\] [a-z]/ { skipped[$NF] = 1 }
+     END { for (reason in skipped) print "Skipped " skipped[reason] ": " reason }' \
+    "$build/Testing/Temporary/LastTest.log" | sort -k 3
 if [[ ! -e $build/lib/cutline ]]; then
     echo "Built without the CUDA Toolkit: the collector and the workloads were not tested."
 fi
