@@ -1,5 +1,7 @@
 """Relaxes a heat equation, testing convergence at each sweep and keeping some snapshots."""
 
+# mypy: disable-error-code="import, misc"
+
 import time
 
 import cupy as cp

@@ -1,5 +1,7 @@
 """Answers requests one at a time: decodes each on the CPU, then runs a deep, narrow model."""
 
+# mypy: disable-error-code="import, misc"
+
 import time
 from concurrent.futures import ThreadPoolExecutor
 

@@ -1,5 +1,7 @@
 """Trains a small image classifier. Each step uploads its batch and reads its loss."""
 
+# mypy: disable-error-code="import, misc"
+
 import time
 
 import torch
