@@ -4,6 +4,7 @@
 
 enum {
     HABIT = 3,
+    FEW_UPLOADS = 7,
     MIN_WAIT_NS = 20000
 };
 
@@ -58,10 +59,28 @@ static void match(const struct scene *scene, instance_list *found)
     }
 }
 
+/* Small cudaMemcpy calls after the wait would take it over, so neither change pays alone. Counts
+ * them up to one past a few: a longer run of copies is another cause. */
+static uint32_t uploads_that_would_wait(const struct model *model, const struct instance *wait)
+{
+    uint32_t step = task_at(model, wait->other)->step, count = 0;
+    if (model_call(model, step)->kind != CALL_COPY ||
+        model->graph.steps.items[step].wait != WAIT_TASK)
+        return 0;
+    while (count <= FEW_UPLOADS && wait->other + count < model->graph.tasks.count &&
+           task_is(task_at(model, wait->other + count), OP_H2D))
+        count++;
+    return count;
+}
+
 static void edit(struct editor *editor, struct instances instances)
 {
-    array_each (instance, &instances)
+    array_each (instance, &instances) {
         edit_remove_step(editor, instance->step);
+        uint32_t uploads = uploads_that_would_wait(editor->model, instance);
+        if (uploads > 0 && uploads <= FEW_UPLOADS)
+            edit_drop_wait(editor, task_at(editor->model, instance->other)->step);
+    }
 }
 
 /* Frameworks spell a blocking upload as an asynchronous one and, as the very next call, a wait. */
@@ -97,6 +116,9 @@ static void describe(const struct model *model, struct instances instances, stru
               "does not need each value at once, keep them on the GPU and read them less often."
             : "If the host does not read the results here, issue everything first and wait "
               "once at the end. Order work between streams with cudaStreamWaitEvent.");
+    if (uploads_that_would_wait(model, worst))
+        text_append(&finding->fix,
+                    " Make the uploads that follow asynchronous too, or they will wait instead.");
     size_t after_uploads = count_waits_after_uploads(model, instances);
     if (reads_scalar && after_uploads >= HABIT)
         text_append(&finding->fix,

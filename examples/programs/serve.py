@@ -34,7 +34,8 @@ def main_loop(fixes: set[str]) -> float:
     answers = []
     with ThreadPoolExecutor(4) as pool:
         start = time.perf_counter()
-        for decoded in (pool.map if "workers" in fixes else map)(decode, range(REQUESTS)):
+        requests = range(REQUESTS)
+        for decoded in pool.map(decode, requests) if "workers" in fixes else map(decode, requests):
             features.copy_(decoded)
             if "graph" in fixes:
                 graph.replay()

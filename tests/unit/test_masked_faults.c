@@ -68,14 +68,16 @@ static void test_a_call_that_was_overtaken(void **state)
 }
 
 /* Each round uploads a few bytes with cudaMemcpy, which first waits for the kernel before. */
-static struct story rounds_with_a_small_upload(bool waits)
+static struct story rounds_with_small_uploads(int uploads, bool waits)
 {
     struct story story = story_new(1, 1);
     for (int i = 0; i < ROUNDS; i++) {
-        story_call(&story, "cudaMemcpy",
-                   max_ns(0, story.stream_free_ns[0] - story_now(&story)) + 4 * US);
-        sketch_copy(&story.sketch, 0, OP_H2D, MEMORY_PAGEABLE, 256,
-                    (struct span){story_now(&story) + US, story_now(&story) + 2 * US});
+        for (int k = 0; k < uploads; k++) {
+            story_call(&story, "cudaMemcpy",
+                       max_ns(0, story.stream_free_ns[0] - story_now(&story)) + 4 * US);
+            sketch_copy(&story.sketch, 0, OP_H2D, MEMORY_PAGEABLE, 256,
+                        (struct span){story_now(&story) + US, story_now(&story) + 2 * US});
+        }
         story_pause(&story, MS);
         story_launch(&story, 0, 2 * MS);
         if (waits)
@@ -85,12 +87,17 @@ static struct story rounds_with_a_small_upload(bool waits)
     return story;
 }
 
-static void test_a_wait_before_a_blocking_upload_saves_nothing(void **state)
+static void test_a_small_upload_takes_over_a_wait(void **state)
 {
     (void)state;
-    assert_healthy(rounds_with_a_small_upload(true));
-    assert_finding(rounds_with_a_small_upload(false), "lost-overlap", "blocking-copy",
-                   MS + 2 * MS * ROUNDS);
+    int64_t fixed_ns = MS + 2 * MS * ROUNDS;
+    assert_finding(rounds_with_small_uploads(1, false), "lost-overlap", "blocking-copy", fixed_ns);
+    assert_finding(rounds_with_small_uploads(1, true), "lost-overlap", "early-sync", fixed_ns);
+    struct outcome outcome = diagnose(rounds_with_small_uploads(100, true));
+    assert_true(outcome.diagnosis->findings.count > 0);
+    array_each (finding, &outcome.diagnosis->findings)
+        assert_string_equal(finding->after ? finding->after : finding->cause, "small-copies");
+    outcome_free(outcome);
 }
 
 static void add_faults(struct story *story, uint32_t stream, enum op_kind kind, struct span span)
@@ -194,7 +201,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_threads_that_share_the_default_stream),
         cmocka_unit_test(test_a_call_that_was_overtaken),
-        cmocka_unit_test(test_a_wait_before_a_blocking_upload_saves_nothing),
+        cmocka_unit_test(test_a_small_upload_takes_over_a_wait),
         cmocka_unit_test(test_host_faults_are_one_finding),
         cmocka_unit_test(test_lost_fault_records),
         cmocka_unit_test(test_no_saving_counts_the_tracing_of_faults),
