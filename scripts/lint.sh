@@ -83,7 +83,9 @@ if ((${#python[@]})); then
     check "ruff format" "$ruff" format -q --check "${python[@]}"
 fi
 if ((${#typed[@]})); then
-    check mypy mypy --strict --cache-dir "$build/mypy" "${typed[@]}"
+    # The example programs import frameworks that only a machine with a GPU has.
+    check mypy mypy --strict --ignore-missing-imports --allow-untyped-decorators \
+        --cache-dir "$build/mypy" "${typed[@]}"
 fi
 if ((${#compiled[@]})); then
     check clang-tidy tidy "${compiled[@]}"
