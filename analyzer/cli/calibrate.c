@@ -1,15 +1,11 @@
-#include <errno.h>
-#include <fcntl.h>
+/* cutline calibrate: measures the links and calls of this machine, and saves the result. */
 #include <math.h>
-#include <spawn.h>
-#include <string.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/child.h"
 #include "base/output.h"
 #include "base/paths.h"
-#include "base/temporary.h"
-#include "base/text.h"
+#include "base/scratch.h"
 #include "cli/command.h"
 #include "device/calibration.h"
 #include "device/profile.h"
@@ -29,21 +25,14 @@ static bool print_launch_cost(const struct backend *backend, struct error *err)
 /* Runs the command with its errors hidden. NaN unless it succeeds and prints a number. */
 static double number_from(const char *const argv[])
 {
-    posix_spawn_file_actions_t actions;
     FILE *printed = tmpfile();
     char text[64] = "", *end;
-    int status = 1;
-    pid_t child;
 
     if (!printed)
         return NAN;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, fileno(printed), STDOUT_FILENO);
-    posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
-    if (posix_spawn(&child, argv[0], &actions, NULL, (char *const *)argv, environ) == 0)
-        waitpid(child, &status, 0);
-    posix_spawn_file_actions_destroy(&actions);
-    bool ok = status == 0 && pread(fileno(printed), text, sizeof text - 1, 0) > 0;
+    const int streams[] = {CHILD_NO_STREAM, fileno(printed), CHILD_NO_STREAM};
+    bool ok = child_run(argv, streams) == CHILD_SUCCEEDED &&
+              pread(fileno(printed), text, sizeof text - 1, 0) > 0;
     fclose(printed);
 
     double number = strtod(text, &end);
@@ -53,24 +42,15 @@ static double number_from(const char *const argv[])
 /* Times the same launches under `cutline record`. NaN if recording does not work here. */
 static double traced_launch_ns(void)
 {
-    const char *parent = getenv("TMPDIR");
-    char *folder = text_format("%s/cutline-XXXXXX", parent && *parent ? parent : P_tmpdir);
-    double ns = NAN;
+    struct scratch scratch = {0};
+    const char *trace = scratch_file(&scratch, "launches.sqlite", &(struct error){""});
+    char *self = paths_program();
+    const char *argv[] = {self,        "record",        "-o", trace, "--", self,
+                          "calibrate", "--launch-only", NULL};
+    double ns = trace ? number_from(argv) : NAN;
 
-    if (temporary_make_folder(folder)) {
-        char *self = paths_program(), *trace = text_format("%s/launches.sqlite", folder);
-
-        temporary_add(trace);
-        ns = number_from((const char *[]){self, "record", "-o", trace, "--", self, "calibrate",
-                                          "--launch-only", NULL});
-        unlink(trace);
-        rmdir(folder);
-        temporary_forget(trace);
-        temporary_forget(folder);
-        free(trace);
-        free(self);
-    }
-    free(folder);
+    free(self);
+    scratch_close(&scratch);
     return ns;
 }
 

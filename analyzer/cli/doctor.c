@@ -1,10 +1,10 @@
 /* cutline doctor: finds out whether recording works here by recording a tiny program. */
-#include <errno.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/paths.h"
+#include "base/scratch.h"
 #include "base/text.h"
 #include "capture/recording.h"
 #include "cli/command.h"
@@ -70,17 +70,11 @@ static bool record_probe(char *probe, const char *path)
 
 static bool check_recording(char *probe)
 {
-    const char *parent = getenv("TMPDIR");
-    char *folder = text_format("%s/cutline-XXXXXX", parent && *parent ? parent : "/tmp");
-    bool ok = mkdtemp(folder) || say(false, "TMPDIR", strerror(errno));
-    if (ok) {
-        char *path = text_format("%s/probe.sqlite", folder);
-        ok = record_probe(probe, path);
-        unlink(path);
-        rmdir(folder);
-        free(path);
-    }
-    free(folder);
+    struct scratch scratch = {0};
+    struct error err;
+    const char *path = scratch_file(&scratch, "probe.sqlite", &err);
+    bool ok = path ? record_probe(probe, path) : say(false, "TMPDIR", err.message);
+    scratch_close(&scratch);
     return ok;
 }
 

@@ -1,11 +1,8 @@
 /* Reads a .nsys-rep, whose format is private to Nsight Systems, by having nsys export it. */
-#include <errno.h>
-#include <fcntl.h>
-#include <spawn.h>
 #include <string.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/child.h"
 #include "base/text.h"
 #include "formats/database.h"
 #include "formats/reader.h"
@@ -15,31 +12,24 @@ static bool run_export(const char *report, const char *output, struct error *err
     /* A leading dash would make the name an option. */
     char *input = text_format("%s%s", *report == '-' ? "./" : "", report);
     const char *argv[] = {"nsys", "export", "--type", "sqlite", "--output", output, input, NULL};
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    for (int descriptor = STDIN_FILENO; descriptor <= STDERR_FILENO; descriptor++)
-        posix_spawn_file_actions_addopen(&actions, descriptor, "/dev/null", O_RDWR, 0);
-    pid_t child;
-    int failure = posix_spawnp(&child, argv[0], &actions, NULL, (char **)argv, environ),
-        status = -1;
-    posix_spawn_file_actions_destroy(&actions);
+    const int streams[] = {CHILD_NO_STREAM, CHILD_NO_STREAM, CHILD_NO_STREAM};
+    enum child_result result = child_run(argv, streams);
     free(input);
-    while (!failure && waitpid(child, &status, 0) < 0 && errno == EINTR)
-        continue;
-    if (!failure && status == 0 && access(output, R_OK) == 0)
+    if (result == CHILD_SUCCEEDED && access(output, R_OK) == 0)
         return true;
+    bool is_missing = result == CHILD_NOT_STARTED;
     return error_set(err, "%s; run `nsys export --type sqlite '%s'` %s, and open the .sqlite file",
-                     failure ? "only nsys can open this report, and it is not on PATH"
-                             : "nsys could not export it",
+                     is_missing ? "only nsys can open this report, and it is not on PATH"
+                                : "nsys could not export it",
                      report,
-                     failure ? "where it is installed" : "with a version as new as the report");
+                     is_missing ? "where it is installed" : "with a version as new as the report");
 }
 
 static bool read_report(struct source *source, struct sink *sink, struct error *err)
 {
     if (!source_is_plain(source))
         return error_set(err, "nsys opens a report only as a plain file; unpack it first");
-    const char *path = source_scratch_file(source, "export.sqlite", err);
+    const char *path = scratch_file(&source->scratch, "export.sqlite", err);
     progress_update(source->progress, "waiting for nsys export", -1);
     return path && run_export(source->path, path, err) &&
            database_open(path, source->threads, source->progress, &source->database, err) &&

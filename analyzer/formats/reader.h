@@ -5,6 +5,7 @@
 #include <zlib.h>
 
 #include "base/progress.h"
+#include "base/scratch.h"
 #include "formats/limits.h"
 #include "formats/trace.h"
 
@@ -28,8 +29,7 @@ struct source {
     size_t head_size, head_at; /* how much of the head there is, and how much was handed out */
     gzFile stream;             /* for source_read(); NULL for a folder */
     struct database *database; /* NULL unless the file is SQLite */
-    char *scratch;             /* a temporary folder, made on demand */
-    char *scratch_files[3];
+    struct scratch scratch;
 };
 
 /* Reads the head. Close the source either way. */
@@ -48,9 +48,6 @@ bool source_open_database(struct source *source, struct error *err);
 /* Reads the next unpacked bytes. At the end, or where the file was cut off, *count is 0. */
 bool source_read(struct source *source, void *buffer, size_t size, size_t *count,
                  struct error *err);
-
-/* A path for a temporary file, which is removed when the source is closed. NULL on failure. */
-const char *source_scratch_file(struct source *source, const char *name, struct error *err);
 
 /* Errors need not name the file. */
 struct reader {

@@ -6,7 +6,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/temporary.h"
 #include "base/text.h"
 #include "formats/database.h"
 #include "formats/reader.h"
@@ -59,27 +58,6 @@ bool source_read(struct source *source, void *buffer, size_t size, size_t *count
     return error_set(err, "its gzip data is corrupt");
 }
 
-const char *source_scratch_file(struct source *source, const char *name, struct error *err)
-{
-    if (!source->scratch) {
-        const char *parent = getenv("TMPDIR");
-        parent = parent && *parent ? parent : "/tmp";
-        char *folder = text_format("%s/cutline-XXXXXX", parent);
-        if (!temporary_make_folder(folder)) {
-            error_format(err, "cannot unpack it into %s: %s; set TMPDIR", parent, strerror(errno));
-            free(folder);
-            return NULL;
-        }
-        source->scratch = folder;
-    }
-    char **slot = source->scratch_files;
-    while (*slot)
-        slot++;
-    *slot = text_format("%s/%s", source->scratch, name);
-    temporary_add(*slot);
-    return *slot;
-}
-
 static bool cannot_unpack(const char *path, struct error *err)
 {
     return error_set(err, "cannot unpack it to %s: %s; set TMPDIR", path, strerror(errno));
@@ -122,7 +100,7 @@ static bool copy_journal(struct source *source, const char *suffix, bool *found,
     struct stat status;
     bool ok = true;
     if (stat(path, &status) == 0 && S_ISREG(status.st_mode) && status.st_size > 0) {
-        const char *copy = source_scratch_file(source, name, err);
+        const char *copy = scratch_file(&source->scratch, name, err);
         ok = copy && open_stream(&journal, err) && unpack(&journal, copy, err);
         *found = true;
     }
@@ -150,7 +128,7 @@ bool source_open_database(struct source *source, struct error *err)
         return false;
     const char *path = source->path;
     if (has_journal || !source_is_plain(source)) {
-        path = source_scratch_file(source, "trace", err);
+        path = scratch_file(&source->scratch, "trace", err);
         if (!path || !unpack(source, path, err))
             return false;
     }
@@ -170,22 +148,11 @@ bool source_open(struct source *source, struct error *err)
     return source->is_folder || open_stream(source, err);
 }
 
-static void remove_temporary(char *path)
-{
-    if (!path)
-        return;
-    remove(path);
-    temporary_forget(path);
-    free(path);
-}
-
 void source_close(struct source *source)
 {
     database_close(source->database);
     if (source->stream)
         gzclose(source->stream);
-    for (size_t i = 0; i < COUNT_OF(source->scratch_files); i++)
-        remove_temporary(source->scratch_files[i]);
-    remove_temporary(source->scratch);
+    scratch_close(&source->scratch);
     *source = (struct source){0};
 }

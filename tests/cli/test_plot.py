@@ -4,6 +4,7 @@ import html
 import json
 import random
 import re
+import signal
 import sqlite3
 import string
 import subprocess
@@ -11,6 +12,7 @@ from contextlib import closing
 from xml.etree import ElementTree
 
 import pytest
+from samples import write_sample
 from scenes import HOSTILE_NAMES, MIB, Scene, browse, crowd, hostile, pipeline
 
 KINDS = ["timeline", "bandwidth", "sizes", "overlap", "startup"]
@@ -281,3 +283,17 @@ def test_without_gnuplot_the_message_says_what_to_install(cutline, trace, tmp_pa
 )
 def test_bad_usage(cutline, trace, tmp_path, args, message):
     assert message in cutline("plot", trace, *args, status=2, cwd=tmp_path).stderr
+
+
+def test_a_failing_gnuplot_is_noticed_when_sigchld_is_ignored(cutline, tmp_path):
+    """The setting is inherited, and makes the kernel throw children's exit statuses away."""
+    trace = write_sample("nsys", tmp_path / "sample")
+    (tmp_path / "gnuplot").write_text("#!/bin/sh\necho no such terminal >&2\nexit 1\n")
+    (tmp_path / "gnuplot").chmod(0o755)
+    how = {
+        "env": {"PATH": str(tmp_path)},
+        "preexec_fn": lambda: signal.signal(signal.SIGCHLD, signal.SIG_IGN),
+    }
+    result = cutline("plot", trace, "-o", tmp_path / "run.svg", status=1, **how)
+    assert "gnuplot failed: no such terminal" in result.stderr
+    assert not (tmp_path / "run.svg").exists()
