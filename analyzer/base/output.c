@@ -82,12 +82,3 @@ bool output_has_extension(const char *path, const char *extension)
     const char *dot = path ? strrchr(path, '.') : NULL;
     return dot && strcasecmp(dot, extension) == 0;
 }
-
-bool output_spares(const char *path, const char *input, struct error *err)
-{
-    struct stat first, second;
-    if (stat(path, &first) == 0 && stat(input, &second) == 0 && first.st_dev == second.st_dev &&
-        first.st_ino == second.st_ino)
-        return error_set(err, "%s: is an input; give -o another name", path);
-    return true;
-}

@@ -21,9 +21,6 @@ bool output_commit(struct output *output, struct error *err);
 /* Discards the output unless it was committed. Accepts a zeroed one. */
 void output_close(struct output *output);
 
-/* Fails if writing to `path` would replace `input`. */
-bool output_spares(const char *path, const char *input, struct error *err);
-
 /* Whether `path`, which may be NULL, ends in `extension` (".svg"), in any case. */
 bool output_has_extension(const char *path, const char *extension);
 

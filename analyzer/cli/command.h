@@ -81,7 +81,8 @@ bool arguments_choices(const struct arguments *arguments, const char *option,
                        const char *(*choice)(size_t), const char *every, uint64_t *chosen,
                        struct error *err);
 
-/* Fails if the output `path` is one of the traces named: a PyTorch trace is a .json file too. */
+/* Fails if writing `path` would replace one of the command's traces, or a file of one: a PyTorch
+ * trace is a .json file too. */
 bool arguments_spare_traces(const struct arguments *arguments, const char *path, struct error *err);
 
 /* The only operand, or DEFAULT_TRACE. */

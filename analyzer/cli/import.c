@@ -1,25 +1,15 @@
 /* cutline import: any trace to a cutline SQLite file. */
-#include <sys/stat.h>
 
 #include "cli/command.h"
 #include "formats/store.h"
 #include "formats/trace.h"
 
-static bool is_same_file(const char *a, const char *b)
-{
-    struct stat first, second;
-    return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
-           first.st_ino == second.st_ino;
-}
-
 static int run_import(const struct arguments *arguments, struct error *err)
 {
     const char *input = arguments_trace(arguments), *output = arguments_value(arguments, "output");
     output = output ? output : DEFAULT_TRACE;
-    if (is_same_file(input, output)) {
-        error_format(err, "%s: is the trace to be imported; give -o another name", output);
+    if (!arguments_spare_traces(arguments, output, err))
         return STATUS_FAILED;
-    }
     struct store *store;
     bool ok = store_open(output, STORE_ATOMIC, arguments_value(arguments, "force"), &store, err) &&
               trace_emit(input, store_sink(store), err) && store_finish(store, err);

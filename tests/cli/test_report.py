@@ -156,6 +156,30 @@ def test_a_report_never_replaces_its_trace(cutline, healthy):
     assert healthy.read_bytes() == before
 
 
+@pytest.mark.parametrize(
+    "command", [["report"], ["export", "--force"], ["import", "--force"], ["replay", "--force"]]
+)
+def test_no_command_replaces_a_file_of_its_folder(cutline, healthy, command):
+    before = healthy.read_bytes()
+    status = 2 if command == ["report"] else 1
+    result = cutline(*command, healthy.parent, "-o", healthy, status=status)
+    assert "part of the trace" in result.stderr
+    assert healthy.read_bytes() == before
+
+
+def test_a_report_in_the_folder_may_be_replaced(cutline, healthy):
+    for _ in range(2):
+        cutline("report", healthy.parent, "-o", healthy.parent / "report.json")
+
+
+@pytest.mark.parametrize("command", ["export", "replay"])
+def test_the_default_trace_is_never_replaced(cutline, healthy, tmp_path, command):
+    cutline("import", healthy, cwd=tmp_path)
+    before = (tmp_path / "cutline.sqlite").read_bytes()
+    cutline(command, "--force", "-o", "cutline.sqlite", status=1, cwd=tmp_path)
+    assert (tmp_path / "cutline.sqlite").read_bytes() == before
+
+
 def test_a_failure_leaves_the_old_report(cutline, tmp_path):
     old = tmp_path / "out.md"
     old.write_text("old")
