@@ -97,14 +97,6 @@ static int dispatch(int argc, char **argv, struct error *err)
     return command ? run_command(command, argc - 1, argv + 1, err) : STATUS_USAGE;
 }
 
-/* A message quotes names from the user's files, which must not drive the terminal. */
-static void print_error(const struct error *err)
-{
-    char *safe = terminal_safe(err->message);
-    fprintf(stderr, "cutline: %s\n", safe);
-    free(safe);
-}
-
 int main(int argc, char **argv)
 {
     setlocale(LC_CTYPE, "C.UTF-8"); /* names in traces are UTF-8, whatever the user's locale */
@@ -115,6 +107,6 @@ int main(int argc, char **argv)
         status = STATUS_FAILED;
     }
     if (*err.message)
-        print_error(&err);
+        terminal_tell(err.message);
     return status;
 }

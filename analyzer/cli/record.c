@@ -18,13 +18,6 @@
 /* Analysing more than this would keep the user waiting for something they did not ask for. */
 #define VERDICT_LIMIT_BYTES (4 << 20)
 
-static void print_line(const char *text)
-{
-    char *safe = terminal_safe(text);
-    fprintf(stderr, "cutline: %s\n", safe);
-    free(safe);
-}
-
 static _Noreturn void write_verdict(const char *path, bool color)
 {
     struct timeline *timeline;
@@ -55,12 +48,12 @@ static void print_outcome(const struct destination *destination, const char *out
     if (outcome->has_work && is_alone && print_verdict(path, color))
         return;
     for (char *rest = outcome->troubles, *line; (line = strsep(&rest, "\n")) && *line;)
-        print_line(line);
+        terminal_tell(line);
     if (!outcome->has_work)
         return;
     char *word = text_shell_path(destination->is_rank ? output : path);
     char *line = text_format("wrote %s; next: cutline report %s", path, word);
-    print_line(line);
+    terminal_tell(line);
     free(line);
     free(word);
 }

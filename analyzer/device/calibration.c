@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/median.h"
 #include "capture/topology.h"
 
 /* Copies walk through buffers that no cache holds. */
@@ -41,17 +42,6 @@ struct flow {
     const char *source;
 };
 
-static int compare_doubles(const void *a, const void *b)
-{
-    return COMPARE(*(const double *)a, *(const double *)b);
-}
-
-static double median(double values[TRIALS])
-{
-    qsort(values, TRIALS, sizeof *values, compare_doubles);
-    return values[TRIALS / 2];
-}
-
 static void queue_copies(const struct backend *backend, const struct flow *flow, uint64_t bytes,
                          uint64_t first, uint64_t count)
 {
@@ -85,7 +75,7 @@ static double copy_ns(const struct backend *backend, const struct flow *flow, ui
             backend->stream_wait(competitor->stream);
         }
     }
-    return median(trials);
+    return median_of(trials, TRIALS);
 }
 
 static double launch_ns(const struct backend *backend, struct backend_stream *stream)
@@ -101,7 +91,7 @@ static double launch_ns(const struct backend *backend, struct backend_stream *st
         trials[trial] = (double)(clock_now_ns() - start_ns) / LAUNCHES;
         backend->stream_wait(stream);
     }
-    return median(trials);
+    return median_of(trials, TRIALS);
 }
 
 struct watch {
@@ -145,7 +135,7 @@ static double wait_ns(const struct lab *lab, const struct bench *bench)
         pthread_join(watcher, NULL);
         trials[trial] = (double)max_ns(returned_ns - watch.seen_ns, 0);
     }
-    return median(trials);
+    return median_of(trials, TRIALS);
 }
 
 static void add(struct lab *lab, enum calibration_kind kind, uint32_t gpu, uint32_t other_gpu,

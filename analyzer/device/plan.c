@@ -171,7 +171,7 @@ static void note_approximations(const struct graph *graph, struct plan *plan)
         unknown_memory |= task_crosses_link(task) && task->host_memory == MEMORY_UNKNOWN;
     }
     array_each (op, &graph->timeline->ops)
-        migrations |= op->kind >= OP_MIGRATE_H2D;
+        migrations |= op_kind_is_migration(op->kind);
     if (processes)
         text_append(&plan->changes,
                     "Its processes run as threads of one, with their own contexts.\n");

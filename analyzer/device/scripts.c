@@ -190,11 +190,11 @@ static struct plan_op transfer_for(const struct writer *writer, uint32_t index)
                                .from_pool = POOL_FIRST_LANE + lane,
                                .to_pool = POOL_FIRST_LANE + lane};
 
-    if (task->op_kind == OP_H2D || task->op_kind == OP_MIGRATE_H2D || task->op_kind == OP_H2H)
+    if (op_kind_is_upload(task->op_kind) || task->op_kind == OP_H2H)
         transfer.from_pool = host;
-    if (task->op_kind == OP_D2H || task->op_kind == OP_MIGRATE_D2H || task->op_kind == OP_H2H)
+    if (op_kind_is_download(task->op_kind) || task->op_kind == OP_H2H)
         transfer.to_pool = host;
-    if (task->op_kind == OP_PEER || task->op_kind == OP_MIGRATE_PEER) {
+    if (op_kind_is_peer(task->op_kind)) {
         transfer.from_pool = pool_on_gpu(writer, lane, source_gpu(writer->graph, index));
         transfer.to_pool = pool_on_gpu(writer, lane, op->dst_gpu);
     }

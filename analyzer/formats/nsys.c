@@ -100,7 +100,7 @@ static void read_copy(void *context, const union cell *row)
     }
     uint32_t process = nsys_process(nsys->ids, row[PID].number);
     struct op op;
-    if (kind >= OP_MIGRATE_H2D) {
+    if (op_kind_is_migration(kind)) {
         uint32_t lane = nsys_any_lane(nsys->ids, process, row[DEVICE].number);
         op = op_on(nsys_stream(nsys->ids, lane, NONE), kind, row);
         op.flags = row[CAUSE].number == CAUSE_USER ? OP_PREFETCH : 0;
@@ -111,8 +111,7 @@ static void read_copy(void *context, const union cell *row)
     op.bytes = max_ns(row[BYTES].number, 0);
     op.src_memory = memory_kind_of(row[SRC_KIND]);
     op.dst_memory = memory_kind_of(row[DST_KIND]);
-    if ((kind == OP_PEER || kind == OP_MIGRATE_PEER) && row[SRC_DEVICE].number >= 0 &&
-        row[DST_DEVICE].number >= 0) {
+    if (op_kind_is_peer(kind) && row[SRC_DEVICE].number >= 0 && row[DST_DEVICE].number >= 0) {
         op.src_gpu = op_peer(nsys_gpu(nsys->ids, process, row[SRC_DEVICE].number));
         op.dst_gpu = op_peer(nsys_gpu(nsys->ids, process, row[DST_DEVICE].number));
     }

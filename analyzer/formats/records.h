@@ -60,6 +60,27 @@ enum op_kind {
     OP_KIND_COUNT,
 };
 
+static inline bool op_kind_is_migration(enum op_kind kind)
+{
+    return kind >= OP_MIGRATE_H2D;
+}
+
+/* Which way the bytes go, whether the program copied them or the driver migrated them. */
+static inline bool op_kind_is_upload(enum op_kind kind)
+{
+    return kind == OP_H2D || kind == OP_MIGRATE_H2D;
+}
+
+static inline bool op_kind_is_download(enum op_kind kind)
+{
+    return kind == OP_D2H || kind == OP_MIGRATE_D2H;
+}
+
+static inline bool op_kind_is_peer(enum op_kind kind)
+{
+    return kind == OP_PEER || kind == OP_MIGRATE_PEER;
+}
+
 enum memory_kind {
     MEMORY_UNKNOWN,
     MEMORY_PAGEABLE,
@@ -102,6 +123,22 @@ struct op {
     uint8_t channel;                        /* the hardware queue's low bits, or NO_CHANNEL */
     uint16_t src_gpu, dst_gpu;              /* of peer copies and peer migrations; else NO_PEER */
 };
+
+/* Whether it is a copy between host and GPU, which the next two functions take. */
+static inline bool op_crosses_host_link(const struct op *op)
+{
+    return op->kind == OP_H2D || op->kind == OP_D2H;
+}
+
+static inline enum direction op_direction(const struct op *op)
+{
+    return op->kind == OP_H2D ? DIRECTION_H2D : DIRECTION_D2H;
+}
+
+static inline enum memory_kind op_host_memory(const struct op *op)
+{
+    return op->kind == OP_H2D ? op->src_memory : op->dst_memory;
+}
 
 /* A GPU's index, as src_gpu and dst_gpu hold it. */
 static inline uint16_t op_peer(uint32_t gpu)

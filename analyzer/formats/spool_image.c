@@ -200,7 +200,7 @@ static bool convert_op(struct image *image, const struct spool_op *from, struct 
                               from->kernel.registers};
         op->name = map_get(&image->names, from->name);
         op->shape = catalog_shape(image->run->catalog, &shape);
-    } else if (op->kind == OP_PEER || op->kind == OP_MIGRATE_PEER) {
+    } else if (op_kind_is_peer(op->kind)) {
         op->src_gpu = (uint16_t)map_get(&image->gpus, from->copy.src_ordinal);
         op->dst_gpu = (uint16_t)map_get(&image->gpus, from->copy.dst_ordinal);
     }

@@ -18,17 +18,6 @@ static inline bool op_has_rate(const struct op *op)
            !(op->flags & (OP_BACKGROUND | OP_UNFINISHED));
 }
 
-static inline bool op_crosses_host_link(const struct op *op)
-{
-    return op->kind == OP_H2D || op->kind == OP_D2H;
-}
-
-/* Of such an operation. */
-static inline enum direction op_direction(const struct op *op)
-{
-    return op->kind == OP_H2D ? DIRECTION_H2D : DIRECTION_D2H;
-}
-
 /* Copies must come in the order of their starts. */
 void flow_add(struct flow *flow, const struct op *op);
 double flow_rate(const struct flow *flow);

@@ -1,5 +1,6 @@
 #include "measure/host_time.h"
 
+#include "base/search.h"
 #include "replay/model.h"
 #include "timeline/span_clock.h"
 
@@ -34,17 +35,6 @@ struct tally {
     struct span limits;
 };
 
-const char *delay_label(enum delay delay)
-{
-    static const char *const labels[DELAY_COUNT] = {
-        [DELAY_TRACING] = "tracing",       [DELAY_DRIVER] = "driver",
-        [DELAY_CONTEXT] = "context",       [DELAY_MODULE] = "module load",
-        [DELAY_ALLOCATION] = "allocation", [DELAY_WAIT] = "waiting",
-        [DELAY_CALLS] = "other calls",     [DELAY_HOST] = "host code",
-    };
-    return labels[delay];
-}
-
 struct host_time *host_time_new(const struct model *model)
 {
     const struct graph *graph = model_graph(model);
@@ -57,10 +47,8 @@ struct host_time *host_time_new(const struct model *model)
         .timeline = timeline,
         .window = span_clock_new(&timeline->window),
         .threads = memory_zeroed(catalog->threads.count, sizeof *host->threads),
-        .first_thread = memory_zeroed(catalog->processes.count, sizeof *host->first_thread),
+        .first_thread = indexes_new(catalog->processes.count),
     };
-    for (size_t process = 0; process < catalog->processes.count; process++)
-        host->first_thread[process] = NONE;
     for (uint32_t thread = 0; thread < catalog->threads.count; thread++) {
         host->threads[thread].process = catalog->threads.items[thread].process;
         uint32_t *first = &host->first_thread[host->threads[thread].process];
@@ -90,11 +78,6 @@ void host_time_free(struct host_time *host)
     free(host->first_thread);
     span_clock_free(&host->window);
     free(host);
-}
-
-static const struct call *call_of(const struct host_time *host, uint32_t step)
-{
-    return &host->timeline->calls.items[host->graph->steps.items[step].call];
 }
 
 /* Returns the part of it that counts. */
@@ -130,7 +113,7 @@ static void add_call(const struct host_time *host, const struct tally *tally, ui
                      int64_t from_ns)
 {
     const struct step *step = &host->graph->steps.items[index];
-    const struct call *call = call_of(host, index);
+    const struct call *call = model_call(host->model, index);
     struct call_split split = model_split_call(host->model, index);
     const struct {
         enum delay delay;
@@ -183,16 +166,9 @@ static void add_gap(const struct host_time *host, const struct tally *tally,
     if (add_join(host, tally, thread->process, (struct span){start_ns, end_ns}))
         return;
     const span_set *tracing = &thread->tracing;
-    size_t low = 0;
-    for (size_t high = tracing->count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (tracing->items[middle].end_ns <= start_ns)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    for (; low < tracing->count && tracing->items[low].start_ns < end_ns; low++) {
-        struct span taken = tracing->items[low];
+    for (size_t i = spans_first_ending_after(tracing, start_ns);
+         i < tracing->count && tracing->items[i].start_ns < end_ns; i++) {
+        struct span taken = tracing->items[i];
         add(host, tally, DELAY_HOST, start_ns, taken.start_ns);
         add(host, tally, DELAY_TRACING, max_ns(start_ns, taken.start_ns),
             min_ns(end_ns, taken.end_ns));
@@ -205,20 +181,15 @@ static void walk_thread(const struct host_time *host, const struct host_thread *
                         const struct tally *tally)
 {
     int64_t at_ns = tally->limits.start_ns;
-    size_t low = 0;
-    for (size_t high = thread->steps.count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (call_of(host, thread->steps.items[middle])->end_ns <= at_ns)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    for (; low < thread->steps.count; low++) {
-        const struct call *call = call_of(host, thread->steps.items[low]);
+    size_t i;
+    SEARCH_FIRST(i, thread->steps.count,
+                 model_call(host->model, thread->steps.items[i])->end_ns <= at_ns);
+    for (; i < thread->steps.count; i++) {
+        const struct call *call = model_call(host->model, thread->steps.items[i]);
         if (call->start_ns >= tally->limits.end_ns)
             break;
         add_gap(host, tally, thread, at_ns, call->start_ns);
-        add_call(host, tally, thread->steps.items[low], at_ns);
+        add_call(host, tally, thread->steps.items[i], at_ns);
         at_ns = max_ns(at_ns, call->end_ns);
     }
     add_gap(host, tally, thread, at_ns, tally->limits.end_ns);
@@ -257,7 +228,8 @@ void host_time_of_thread(const struct host_time *host, uint32_t thread, struct s
                          struct delays *delays)
 {
     const struct host_thread *self = &host->threads[thread];
-    int64_t born_ns = self->steps.count ? call_of(host, self->steps.items[0])->start_ns : INT64_MAX;
+    int64_t born_ns =
+        self->steps.count ? model_call(host->model, self->steps.items[0])->start_ns : INT64_MAX;
     if (span.start_ns < born_ns) {
         struct span before = {span.start_ns, min_ns(born_ns, span.end_ns)};
         host_time_of_process(host, self->process, before, delays);

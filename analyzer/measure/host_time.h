@@ -17,8 +17,6 @@ enum delay {
     DELAY_COUNT,
 };
 
-const char *delay_label(enum delay delay); /* "module load" */
-
 /* A call or a wait that stands out, and its time in what was measured; 0 if there was none. */
 struct standout {
     int64_t ns;

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "measure/median.h"
+#include "base/median.h"
 
 /* The fraction by which each kind of time may differ between identical runs on one machine.
  * docs/diff.md has the measurements behind them. */

@@ -245,9 +245,9 @@ concurrency_levels concurrency_measure(const struct timeline *timeline)
         count_in(&counts[BUSY], gpu, span);
         if (op->kind == OP_KERNEL)
             count_in(&counts[KERNEL], gpu, span);
-        else if (op->kind == OP_H2D || op->kind == OP_MIGRATE_H2D)
+        else if (op_kind_is_upload(op->kind))
             count_in(&counts[UP], gpu, span);
-        else if (op->kind == OP_D2H || op->kind == OP_MIGRATE_D2H)
+        else if (op_kind_is_download(op->kind))
             count_in(&counts[DOWN], gpu, span);
     }
     for (size_t i = 0; i < COLUMNS; i++)

@@ -1,8 +1,8 @@
 #include "measure/rivals.h"
 
+#include "base/median.h"
 #include "measure/bandwidth.h"
 #include "measure/crowd.h"
-#include "measure/median.h"
 
 /* One direction of one GPU's link. */
 struct side {

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "measure/median.h"
+#include "base/median.h"
 #include "replay/model.h"
 
 /* Takes the records twice: to count them by name, and then to lay their durations side by side. */

@@ -23,7 +23,7 @@ struct totals totals_measure(const struct timeline *timeline)
         total->ns += op->end_ns - op->start_ns;
         const struct lane *lane = catalog_lane_of(catalog, op->stream);
         processes[lane->process] = true;
-        gpus[lane->gpu] |= op->kind < OP_MIGRATE_H2D;
+        gpus[lane->gpu] |= !op_kind_is_migration(op->kind);
     }
     /* Usually every process has had GPU work, and the calls need not be read. Calls belong to no
      * GPU, so they do not count where one was selected. */

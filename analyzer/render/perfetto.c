@@ -262,7 +262,7 @@ static void put_op(struct export *export, const struct op *op)
         put_shape(export, op->shape);
     else if (op->bytes)
         events_integer(events, "bytes", op->bytes);
-    enum memory_kind memory = op->kind == OP_H2D || op->kind == OP_D2H ? op_host_memory(op) : 0;
+    enum memory_kind memory = op_crosses_host_link(op) ? op_host_memory(op) : 0;
     if (memory == MEMORY_PAGEABLE || memory == MEMORY_PINNED)
         events_argument(events, "memory", memory == MEMORY_PINNED ? "\"pinned\"" : "\"pageable\"");
     if (op->flags & OP_UNFINISHED)

@@ -16,11 +16,11 @@ static inline enum route route_of(const struct op *op)
 {
     if (op->kind == OP_KERNEL || !op->bytes || (op->flags & OP_UNFINISHED))
         return ROUTE_NONE;
-    if (op->kind == OP_H2D || op->kind == OP_MIGRATE_H2D)
+    if (op_kind_is_upload(op->kind))
         return ROUTE_H2D;
-    if (op->kind == OP_D2H || op->kind == OP_MIGRATE_D2H)
+    if (op_kind_is_download(op->kind))
         return ROUTE_D2H;
-    return op->kind == OP_PEER || op->kind == OP_MIGRATE_PEER ? ROUTE_PEER : ROUTE_NONE;
+    return op_kind_is_peer(op->kind) ? ROUTE_PEER : ROUTE_NONE;
 }
 
 #endif

@@ -302,20 +302,15 @@ static void stack_rows(struct rows *rows, const struct figure *figure, double he
     }
 }
 
-static void *all_none(size_t count)
-{
-    return memset(memory_zeroed(count, sizeof(uint32_t)), 0xff, count * sizeof(uint32_t));
-}
-
 void rows_plan(struct rows *rows, const struct figure *figure, const struct scene *scene,
                const struct subject *subject, const size_t *findings, size_t finding_count)
 {
     const struct catalog *catalog = subject->timeline->catalog;
     const struct limits *limits =
         figure->is_text || scene->focus ? &compact_limits : &picture_limits;
-    *rows = (struct rows){.of_calls = all_none(catalog->threads.count),
-                          .of_ranges = all_none(catalog->threads.count),
-                          .of_ops = all_none(catalog->streams.count * ENGINE_COUNT)};
+    *rows = (struct rows){.of_calls = indexes_new(catalog->threads.count),
+                          .of_ranges = indexes_new(catalog->threads.count),
+                          .of_ops = (void *)indexes_new(catalog->streams.count * ENGINE_COUNT)};
     for (size_t i = 0; i < finding_count; i++)
         add_row(rows, ROW_FINDING, text_format("finding %zu", findings[i] + 1));
     struct census census = take_census(subject);

@@ -63,6 +63,13 @@ static size_t take(const char *text, size_t limit, size_t *columns)
     return bytes;
 }
 
+void terminal_tell(const char *text)
+{
+    char *safe = terminal_safe(text);
+    fprintf(stderr, "cutline: %s\n", safe);
+    free(safe);
+}
+
 size_t terminal_width(const char *text)
 {
     size_t columns;

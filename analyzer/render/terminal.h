@@ -8,6 +8,9 @@
  * and invalid bytes are spelt out, as in "\n" and "\x1b". The caller frees it. */
 char *terminal_safe(const char *text);
 
+/* Writes "cutline: TEXT" as one safe line on standard error. */
+void terminal_tell(const char *text);
+
 /* The columns that safe text takes. */
 size_t terminal_width(const char *text);
 

@@ -27,7 +27,6 @@ enum call_kind {
     CALL_CONTEXT, /* creates or retains a context, by name; others may do so on first use */
     CALL_MODULE,  /* loads or links code */
     CALL_DESTROY, /* destroys or resets a context */
-    CALL_KIND_COUNT,
 };
 
 enum call_kind api_call_kind(const char *name);

@@ -14,11 +14,6 @@ struct call_index {
     uint32_t *outer; /* per nested call */
 };
 
-static uint32_t *all_none(size_t count)
-{
-    return memset(memory_resize(NULL, count, sizeof(uint32_t)), 0xff, count * sizeof(uint32_t));
-}
-
 static uint32_t *bucket_of(const struct call_index *index, uint32_t process, uint32_t correlation)
 {
     return &index->first[(correlation + process * UINT32_C(2654435761)) % index->bucket_count];
@@ -38,8 +33,8 @@ static uint32_t find_call(const struct call_index *index, uint32_t process, uint
 static void index_calls(struct timeline *timeline, struct call_index *index)
 {
     const struct catalog *catalog = timeline->catalog;
-    uint32_t *kinds = all_none(catalog->names.count);
-    uint32_t *latest = all_none(catalog->threads.count); /* each thread's outermost call */
+    uint32_t *kinds = indexes_new(catalog->names.count);
+    uint32_t *latest = indexes_new(catalog->threads.count); /* each thread's outermost call */
     for (uint32_t i = 0; i < timeline->calls.count; i++) {
         struct call *call = &timeline->calls.items[i];
         if (call->name != NONE && kinds[call->name] == NONE)
@@ -112,7 +107,7 @@ void timeline_link(struct timeline *timeline)
     struct call_index index = {
         .timeline = timeline,
         .bucket_count = count | 1,
-        .first = all_none(count | 1),
+        .first = indexes_new(count | 1),
         .next = memory_resize(NULL, count, sizeof *index.next),
         .outer = memory_resize(NULL, count, sizeof *index.outer),
     };

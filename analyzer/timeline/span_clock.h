@@ -2,6 +2,7 @@
 #ifndef CUTLINE_SPAN_CLOCK_H
 #define CUTLINE_SPAN_CLOCK_H
 
+#include "base/search.h"
 #include "timeline/spans.h"
 
 struct span_clock {
@@ -16,14 +17,11 @@ void span_clock_free(struct span_clock *clock);
 static inline int64_t span_clock_read(const struct span_clock *clock, int64_t at_ns)
 {
     const struct span *spans = clock->set->items;
-    size_t low = 0;
-    for (size_t high = clock->set->count; high - low > 1;) {
-        size_t middle = low + (high - low) / 2;
-        *(spans[middle].start_ns <= at_ns ? &low : &high) = middle;
-    }
-    if (!clock->set->count || at_ns <= spans[low].start_ns)
-        return clock->before_ns[low];
-    return clock->before_ns[low] + min_ns(at_ns, spans[low].end_ns) - spans[low].start_ns;
+    size_t i;
+    SEARCH_FIRST(i, clock->set->count, spans[i].end_ns <= at_ns);
+    if (i == clock->set->count || at_ns <= spans[i].start_ns)
+        return clock->before_ns[i];
+    return clock->before_ns[i] + at_ns - spans[i].start_ns;
 }
 
 /* 0 if the end is not after the start. */

@@ -1,5 +1,6 @@
 #include "timeline/spans.h"
 
+#include "base/search.h"
 #include "base/sort.h"
 
 void spans_append(span_set *set, int64_t start_ns, int64_t end_ns)
@@ -30,23 +31,17 @@ int64_t spans_total_ns(const span_set *set)
     return total_ns;
 }
 
-static size_t first_ending_after(const span_set *set, int64_t at_ns)
+size_t spans_first_ending_after(const span_set *set, int64_t at_ns)
 {
-    size_t low = 0, high = set->count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (set->items[middle].end_ns > at_ns)
-            high = middle;
-        else
-            low = middle + 1;
-    }
-    return low;
+    size_t i;
+    SEARCH_FIRST(i, set->count, set->items[i].end_ns <= at_ns);
+    return i;
 }
 
 int64_t spans_overlap_ns(const span_set *set, int64_t start_ns, int64_t end_ns)
 {
     int64_t total_ns = 0;
-    for (size_t i = first_ending_after(set, start_ns);
+    for (size_t i = spans_first_ending_after(set, start_ns);
          start_ns < end_ns && i < set->count && set->items[i].start_ns < end_ns; i++)
         total_ns += min_ns(set->items[i].end_ns, end_ns) - max_ns(set->items[i].start_ns, start_ns);
     return total_ns;
@@ -54,7 +49,7 @@ int64_t spans_overlap_ns(const span_set *set, int64_t start_ns, int64_t end_ns)
 
 bool spans_touch(const span_set *set, int64_t start_ns, int64_t end_ns)
 {
-    size_t at = first_ending_after(set, start_ns);
+    size_t at = spans_first_ending_after(set, start_ns);
     return at < set->count &&
            (set->items[at].start_ns < end_ns || set->items[at].start_ns <= start_ns);
 }
@@ -95,7 +90,7 @@ span_set spans_subtract(const span_set *a, const span_set *b)
     span_set out = {0};
     array_each (span, a) {
         int64_t from_ns = span->start_ns;
-        for (size_t j = first_ending_after(b, from_ns);
+        for (size_t j = spans_first_ending_after(b, from_ns);
              j < b->count && b->items[j].start_ns < span->end_ns; j++) {
             spans_append(&out, from_ns, b->items[j].start_ns);
             from_ns = b->items[j].end_ns;

@@ -38,6 +38,9 @@ void spans_normalize(span_set *set);
 
 int64_t spans_total_ns(const span_set *set);
 
+/* The index of the first span that ends after `at_ns`, or else the count. */
+size_t spans_first_ending_after(const span_set *set, int64_t at_ns);
+
 /* How much of [start_ns, end_ns) the set covers: a binary search, then the spans touched. */
 int64_t spans_overlap_ns(const span_set *set, int64_t start_ns, int64_t end_ns);
 

@@ -94,10 +94,4 @@ static inline uint32_t timeline_process(const struct timeline *timeline, const s
     return timeline->catalog->threads.items[call->thread].process;
 }
 
-/* The kind of memory at the host's end of an OP_H2D or OP_D2H. */
-static inline enum memory_kind op_host_memory(const struct op *op)
-{
-    return op->kind == OP_H2D ? op->src_memory : op->dst_memory;
-}
-
 #endif

@@ -6,9 +6,9 @@
 
 #include <cmocka.h>
 
+#include "base/median.h"
 #include "measure/bandwidth.h"
 #include "measure/crowd.h"
-#include "measure/median.h"
 #include "measure/overlap.h"
 #include "measure/rivals.h"
 #include "measure/summary.h"
