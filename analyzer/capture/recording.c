@@ -18,9 +18,9 @@
 #include "base/text.h"
 #include "capture/program.h"
 #include "capture/spool_folder.h"
-#include "device/profile.h"
 #include "formats/spool.h"
 #include "formats/store.h"
+#include "host/profile.h"
 #include "schema/spool.h"
 
 #define POLL_NS 50000000

@@ -8,9 +8,9 @@
 #include "base/scratch.h"
 #include "cli/command.h"
 #include "device/calibration.h"
-#include "device/profile.h"
-#include "device/summary.h"
+#include "host/profile.h"
 #include "render/json.h"
+#include "report/calibration.h"
 
 static bool print_launch_cost(const struct backend *backend, struct error *err)
 {

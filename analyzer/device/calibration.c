@@ -7,7 +7,7 @@
 
 #include "base/clock.h"
 #include "base/median.h"
-#include "capture/topology.h"
+#include "host/topology.h"
 
 /* Copies walk through buffers that no cache holds. */
 #define BUFFER_BYTES (4 * CALIBRATION_LARGEST_BYTES)

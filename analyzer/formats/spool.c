@@ -13,10 +13,10 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "capture/symbols.h"
-#include "capture/topology.h"
 #include "formats/reader.h"
 #include "formats/spool_image.h"
+#include "host/symbols.h"
+#include "host/topology.h"
 
 #define LARGEST_RECORD_BYTES ((size_t)UINT16_MAX * SPOOL_WORD)
 #define CHUNK_BYTES (2 * LARGEST_RECORD_BYTES)

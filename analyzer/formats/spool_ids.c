@@ -2,9 +2,9 @@
 #include <ctype.h>
 
 #include "base/text.h"
-#include "capture/symbols.h"
-#include "capture/topology.h"
 #include "formats/spool_image.h"
+#include "host/symbols.h"
+#include "host/topology.h"
 
 void image_take_text(struct image *image, const void *record)
 {

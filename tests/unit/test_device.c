@@ -14,8 +14,8 @@
 #include "device/calibration.h"
 #include "device/pass.h"
 #include "device/reexecute.h"
-#include "device/summary.h"
 #include "replay/model.h"
+#include "report/calibration.h"
 #include "support/sketch.h"
 
 #define US(from, to) ((struct span){(from)*INT64_C(1000), (to)*INT64_C(1000)})

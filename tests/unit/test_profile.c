@@ -10,7 +10,7 @@
 
 #include "base/text.h"
 #include "device/calibration.h"
-#include "device/profile.h"
+#include "host/profile.h"
 
 #define FIRST "00112233445566778899aabbccddeeff"
 #define SECOND "ffeeddccbbaa99887766554433221100"

@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "capture/topology.h"
+#include "host/topology.h"
 
 #define ROOT_PORT "pci0000:3a/0000:3a:00.0"
 #define SWITCH_PORT ROOT_PORT "/0000:3b:08.0"

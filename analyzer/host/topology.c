@@ -1,4 +1,4 @@
-#include "capture/topology.h"
+#include "host/topology.h"
 
 #include <fnmatch.h>
 #include <stdio.h>

@@ -1,6 +1,6 @@
 /* What `cutline calibrate` tells its user. */
-#ifndef CUTLINE_DEVICE_SUMMARY_H
-#define CUTLINE_DEVICE_SUMMARY_H
+#ifndef CUTLINE_REPORT_CALIBRATION_H
+#define CUTLINE_REPORT_CALIBRATION_H
 
 #include "render/document.h"
 #include "timeline/catalog.h"

@@ -1,6 +1,6 @@
 /* A profile is text: a version line, the slot that the GPU was in, a line per measurement, "end".
  */
-#include "device/profile.h"
+#include "host/profile.h"
 
 #include <ctype.h>
 #include <errno.h>

@@ -1,4 +1,4 @@
-#include "device/summary.h"
+#include "report/calibration.h"
 
 #include <math.h>
 

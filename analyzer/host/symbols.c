@@ -1,4 +1,4 @@
-#include "capture/symbols.h"
+#include "host/symbols.h"
 
 #include <dwarf.h>
 #include <elfutils/libdwfl.h>
