@@ -9,7 +9,7 @@
 
 /* Keys wider than 64 bits are stored as hashes. A collision moves on to the next hash value. */
 struct catalog_index {
-    struct map names, processes, threads, gpus, lanes, streams, shapes, sites, notes;
+    struct map names, threads, gpus, lanes, streams, shapes, sites, notes;
     struct map gpu_ids;
     int32_t free_gpu_id; /* no lower id is free */
 };
@@ -27,9 +27,9 @@ void catalog_free(struct catalog *catalog)
     if (!catalog)
         return;
     struct catalog_index *index = catalog->index;
-    struct map *maps[] = {&index->names, &index->processes, &index->threads, &index->gpus,
-                          &index->lanes, &index->streams,   &index->shapes,  &index->sites,
-                          &index->notes, &index->gpu_ids};
+    struct map *maps[] = {&index->names, &index->threads, &index->gpus,
+                          &index->lanes, &index->streams, &index->shapes,
+                          &index->sites, &index->notes,   &index->gpu_ids};
     for (size_t i = 0; i < COUNT_OF(maps); i++)
         map_free(maps[i]);
     array_each (name, &catalog->names)
@@ -127,17 +127,6 @@ uint32_t catalog_add_process(struct catalog *catalog, uint32_t host, int64_t pid
     array_push(&catalog->processes,
                (struct process){.host = host, .name = NONE, .pid = pid, .rank = -1});
     return catalog->processes.count - 1;
-}
-
-uint32_t catalog_process(struct catalog *catalog, uint32_t host, int64_t pid)
-{
-    struct map *map = &catalog->index->processes;
-    uint64_t key = hash_of(host, pid, 0);
-    for (uint32_t at; (at = map_get(map, key)) != NONE; key++)
-        if (catalog->processes.items[at].pid == pid)
-            return at;
-    map_put(map, key, catalog->processes.count);
-    return catalog_add_process(catalog, host, pid);
 }
 
 uint32_t catalog_thread(struct catalog *catalog, uint32_t process, int64_t tid)

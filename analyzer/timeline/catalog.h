@@ -193,7 +193,6 @@ static inline const char *catalog_text(const struct catalog *catalog, uint32_t n
  * unknown) if it is new. The caller then fills in what it knows. */
 uint32_t catalog_name(struct catalog *catalog, const char *text);
 uint32_t catalog_name_sized(struct catalog *catalog, const char *text, size_t length);
-uint32_t catalog_process(struct catalog *catalog, uint32_t host, int64_t pid);
 uint32_t catalog_thread(struct catalog *catalog, uint32_t process, int64_t tid);
 /* Keyed by `uuid`, or where that is NONE by `host` and `ordinal`. */
 uint32_t catalog_gpu(struct catalog *catalog, uint32_t host, uint32_t uuid, int32_t ordinal);

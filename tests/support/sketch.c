@@ -2,6 +2,14 @@
 
 #include <stdio.h>
 
+uint32_t sketch_process(struct catalog *catalog, uint32_t host, int64_t pid)
+{
+    for (uint32_t i = 0; i < catalog->processes.count; i++)
+        if (catalog->processes.items[i].pid == pid)
+            return i;
+    return catalog_add_process(catalog, host, pid);
+}
+
 /* A record at time 0 would be taken for one that has no time. */
 #define ORIGIN_NS 1000
 
@@ -23,14 +31,14 @@ struct timeline *sketch_finish(struct sketch *sketch, const struct selection *se
 uint32_t sketch_thread(struct sketch *sketch, int64_t pid, int64_t tid)
 {
     struct catalog *catalog = sketch->timeline->catalog;
-    return catalog_thread(catalog, catalog_process(catalog, NONE, pid), tid);
+    return catalog_thread(catalog, sketch_process(catalog, NONE, pid), tid);
 }
 
 uint32_t sketch_stream(struct sketch *sketch, int64_t pid, int32_t gpu_id, uint32_t context_id,
                        uint32_t stream_id)
 {
     struct catalog *catalog = sketch->timeline->catalog;
-    uint32_t lane = catalog_lane(catalog, catalog_process(catalog, NONE, pid),
+    uint32_t lane = catalog_lane(catalog, sketch_process(catalog, NONE, pid),
                                  catalog_gpu(catalog, NONE, NONE, gpu_id), context_id);
     uint32_t stream = catalog_stream(catalog, lane, stream_id);
     catalog->streams.items[stream].kind = STREAM_NON_BLOCKING;

@@ -26,4 +26,7 @@ void sketch_copy(struct sketch *sketch, uint32_t stream, enum op_kind kind,
 void sketch_range(struct sketch *sketch, uint32_t thread, enum range_kind kind, const char *name,
                   struct span span);
 
+/* Finds the process with this id, or adds it. */
+uint32_t sketch_process(struct catalog *catalog, uint32_t host, int64_t pid);
+
 #endif

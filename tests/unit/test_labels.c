@@ -7,6 +7,7 @@
 #include <cmocka.h>
 
 #include "base/text.h"
+#include "support/sketch.h"
 #include "timeline/labels.h"
 
 static void check_label(char *actual, const char *expected)
@@ -76,10 +77,10 @@ static void lanes_say_only_what_tells_them_apart(void **state)
     (void)state;
     struct catalog *catalog = catalog_new();
     uint32_t gpu = catalog_gpu(catalog, NONE, NONE, 1);
-    uint32_t process = catalog_process(catalog, NONE, 77);
+    uint32_t process = sketch_process(catalog, NONE, 77);
     uint32_t lane = catalog_lane(catalog, process, gpu, 2);
     check_label(label_lane(catalog, lane), "GPU 1");
-    uint32_t other = catalog_lane(catalog, catalog_process(catalog, NONE, 78), gpu, 2);
+    uint32_t other = catalog_lane(catalog, sketch_process(catalog, NONE, 78), gpu, 2);
     check_label(label_lane(catalog, lane), "GPU 1 pid 77");
     catalog_lane(catalog, process, gpu, 3);
     catalog->processes.items[process].rank = 3;

@@ -79,7 +79,7 @@ static void many_ranks_share_one_warning(void **state)
     struct catalog *catalog = timeline->catalog;
     catalog->origin = ORIGIN_SYNTHETIC;
     for (int32_t rank = 1; rank <= 9; rank++) {
-        uint32_t process = catalog_process(catalog, NONE, 100 + rank);
+        uint32_t process = sketch_process(catalog, NONE, 100 + rank);
         catalog->processes.items[process].rank = rank;
         catalog->processes.items[process].unrecorded = true;
         catalog_note(catalog, NOTE_LOST, process, 10, "the disk was full");

@@ -15,6 +15,7 @@
 #include "base/text.h"
 #include "formats/reader.h"
 #include "formats/store.h"
+#include "support/sketch.h"
 
 enum {
     LAUNCHES = 120000,
@@ -29,10 +30,10 @@ static void fill_catalog(struct catalog *catalog)
 {
     uint32_t host = catalog_name(catalog, "host"), text = catalog_name(catalog, "it's \"text\"");
     catalog_name(catalog, "cudaLaunchKernel");
-    uint32_t process = catalog_process(catalog, host, 4242);
+    uint32_t process = sketch_process(catalog, host, 4242);
     catalog->processes.items[process] = (struct process){host, text, 4242, 3, 32, false};
     catalog_thread(catalog, process, INT64_C(1) << 40);
-    uint32_t silent = catalog_process(catalog, host, 7);
+    uint32_t silent = sketch_process(catalog, host, 7);
     catalog->processes.items[silent].unrecorded = true;
     uint32_t gpu = catalog_gpu(catalog, host, text, 5);
     catalog->gpus.items[gpu] = (struct gpu){
@@ -94,7 +95,7 @@ static int write_trace(void **state)
     bool ok = store_open(path, STORE_LIVE, false, &store, &err);
     if (ok) {
         /* Entries may change after they were committed. */
-        catalog_process(store_sink(store)->catalog, 0, 4242);
+        sketch_process(store_sink(store)->catalog, 0, 4242);
         ok = store_commit(store, &err);
         fill_catalog(store_sink(store)->catalog);
     }
