@@ -57,6 +57,16 @@ SELECT number AS gpu, (SELECT text FROM _names WHERE id = name) AS name,
        nullif(pcie_max_width, 0) AS pcie_max_width
 FROM _gpus;
 
+CREATE VIEW calibrations AS
+SELECT CASE c.kind WHEN 0 THEN 'pinned-h2d' WHEN 1 THEN 'pinned-d2h' WHEN 2 THEN 'pageable-h2d'
+                   WHEN 3 THEN 'pageable-d2h' WHEN 4 THEN 'd2d' WHEN 5 THEN 'both-ways-h2d'
+                   WHEN 6 THEN 'both-ways-d2h' WHEN 7 THEN 'peer' WHEN 8 THEN 'shared-h2d'
+                   WHEN 9 THEN 'launch' WHEN 10 THEN 'wait' ELSE 'traced-call' END AS kind,
+       (SELECT number FROM _gpus WHERE id = c.gpu) AS gpu,
+       (SELECT number FROM _gpus WHERE id = c.other_gpu) AS other_gpu, nullif(c.bytes, 0) AS bytes,
+       CAST(c.ns AS REAL) AS ns, round(nullif(c.bytes, 0) / CAST(c.ns AS REAL), 3) AS gb_per_s
+FROM _calibrations c;
+
 CREATE VIEW streams AS
 SELECT p.gpu, p.context, p.stream, (SELECT text FROM _names WHERE id = s.name) AS name,
        CASE s.kind WHEN 1 THEN 'legacy' WHEN 2 THEN 'blocking' WHEN 3 THEN 'non-blocking' END

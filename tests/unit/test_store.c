@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include <cmocka.h>
+#include <sqlite3.h>
 
 #include "base/text.h"
 #include "formats/reader.h"
@@ -172,6 +173,24 @@ static void everything_comes_back(void **state)
     timeline_free(read);
 }
 
+static void a_calibration_shows_in_its_view(void **state)
+{
+    (void)state;
+    sqlite3 *database;
+    char **cells;
+    int rows, columns;
+    assert_int_equal(sqlite3_open_v2(path, &database, SQLITE_OPEN_READONLY, NULL), SQLITE_OK);
+    assert_int_equal(sqlite3_get_table(database,
+                                       "SELECT printf('%s %d %Q %d %.4f %g', kind, gpu, other_gpu, "
+                                       "bytes, ns, gb_per_s) FROM calibrations",
+                                       &cells, &rows, &columns, NULL),
+                     SQLITE_OK);
+    assert_int_equal(rows, 1);
+    assert_string_equal(cells[1], "peer 5 NULL 4096 0.3333 12288");
+    sqlite3_free_table(cells);
+    sqlite3_close(database);
+}
+
 static void a_launch_takes_at_most_70_bytes(void **state)
 {
     (void)state;
@@ -275,6 +294,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(everything_comes_back),
+        cmocka_unit_test(a_calibration_shows_in_its_view),
         cmocka_unit_test(a_launch_takes_at_most_70_bytes),
         cmocka_unit_test(a_window_reads_little_and_comes_out_the_same),
         cmocka_unit_test(an_outline_spares_a_window_the_ends_of_the_trace),
