@@ -328,7 +328,9 @@ static void add_diagnosis(const struct source *source, const struct diagnosis *d
         add_finding(source, finding);
     array_each (unchecked, &diagnosis->unchecked)
         find_cause(comparison, unchecked->cause)->of[source->side].unchecked = true;
-    comparison->sides[source->side].promised_ns += (double)diagnosis->all_fixes.likely_ns;
+    const struct saving *joint =
+        comparison->whole_window ? &diagnosis->all_fixes : &diagnosis->work_fixes;
+    comparison->sides[source->side].promised_ns += (double)joint->likely_ns;
 }
 
 /* A sum, so that the order in which a format keeps simultaneous operations does not matter. */

@@ -95,12 +95,13 @@ static void finish_tally(struct cause_tally *tally)
 static void finish_causes(struct comparison *comparison)
 {
     double likely_ns = 0, low_ns = 0, high_ns = 0;
-    unsigned priced_fixes = 0;
+    unsigned priced_fixes = 0, priced_findings = 0;
     array_each (change, &comparison->causes) {
         change->status = judge_cause(comparison, change);
         finish_tally(&change->of[BEFORE]);
         finish_tally(&change->of[AFTER]);
         const struct cause_tally *tally = &change->of[BEFORE];
+        priced_findings += tally->scope_saving_ns != 0;
         if (change->status != CAUSE_FIXED || tally->scope_saving_ns == 0)
             continue;
         priced_fixes++;
@@ -108,9 +109,11 @@ static void finish_causes(struct comparison *comparison)
         low_ns += tally->scope_low_ns;
         high_ns += tally->scope_high_ns;
     }
-    /* Savings overlap, so several add up to no more than all fixes together. */
+    /* Savings do not add: all fixes together have a price of their own, which bounds any few. */
     double promised_ns = comparison->sides[BEFORE].promised_ns;
-    double share = priced_fixes > 1 && promised_ns > 0 ? fmin(promised_ns / likely_ns, 1) : 1;
+    double share = priced_fixes > 1 && promised_ns > 0 ? promised_ns / likely_ns : 1;
+    if (priced_fixes < priced_findings)
+        share = fmin(share, 1);
     comparison->predicted = (struct saving){llround(likely_ns * share), llround(low_ns * share),
                                             llround(high_ns * share)};
 }
