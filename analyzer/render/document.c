@@ -86,7 +86,8 @@ struct quantity document_real_text(double value)
     return out;
 }
 
-char *document_cell_text(const struct cell *cell, enum unit unit)
+/* A cell as people read it. The caller frees the result. */
+static char *document_cell_text(const struct cell *cell, enum unit unit)
 {
     if (!cell->known)
         return text_format("-");

@@ -99,9 +99,7 @@ static inline bool unit_is_real(enum unit unit)
 /* A rate or fraction as JSON and CSV write it. */
 struct quantity document_real_text(double value);
 
-/* A cell, and a finding's price ("saves 72 ms (55 to 76)"), as people read them. The caller frees
- * the result. */
-char *document_cell_text(const struct cell *cell, enum unit unit);
+/* A finding's price ("saves 72 ms (55 to 76)") as people read it. The caller frees the result. */
 char *document_price_text(const struct finding *finding);
 
 /* A finding's names for scripts and the manual: "serialized-h2d, pageable-copy, work phase". */

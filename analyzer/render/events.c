@@ -117,7 +117,7 @@ void events_integer(struct events *events, const char *key, uint64_t value)
     put_number(events, value, 0);
 }
 
-void events_real(struct events *events, const char *key, double value)
+static void events_real(struct events *events, const char *key, double value)
 {
     put_key(events, key);
     put_number(events, value > 0 ? (uint64_t)(fmin(value, 1e15) * 1000 + 0.5) : 0, 3);

@@ -40,7 +40,6 @@ struct track_id events_slice(struct events *events, struct events_row *row, cons
 /* Each adds an argument to the latest slice. Keys are plain words. */
 void events_argument(struct events *events, const char *key, const char *literal);
 void events_integer(struct events *events, const char *key, uint64_t value);
-void events_real(struct events *events, const char *key, double value);
 
 /* From the slice that starts at `from_ns` to the one that starts at `to_ns`, which is no earlier.
  */

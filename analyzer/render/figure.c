@@ -85,7 +85,7 @@ double figure_text_width(const struct figure *figure, enum type type, const char
     return width;
 }
 
-double figure_line_height(const struct figure *figure, enum type type)
+static double figure_line_height(const struct figure *figure, enum type type)
 {
     return figure_size(figure, round(types[type].size * 1.5), 1);
 }

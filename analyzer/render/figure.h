@@ -71,7 +71,6 @@ static inline double figure_size(const struct figure *figure, double pixels, dou
 
 /* At least the width that the text takes, whichever sans-serif font stands in. */
 double figure_text_width(const struct figure *figure, enum type type, const char *text);
-double figure_line_height(const struct figure *figure, enum type type);
 
 /* One line, centred on `y`, shortened if it is wider than `room`. */
 void figure_text(struct figure *figure, enum type type, double x, double y, enum align align,

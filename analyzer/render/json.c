@@ -91,6 +91,16 @@ void json_end_array(struct json *json)
     check(yajl_gen_array_close(json->generator));
 }
 
+static void json_null(struct json *json, const char *key)
+{
+    check(yajl_gen_null(after_key(json, key)));
+}
+
+static void json_number(struct json *json, const char *key, const char *digits)
+{
+    check(yajl_gen_number(after_key(json, key), digits, strlen(digits)));
+}
+
 void json_text(struct json *json, const char *key, const char *text)
 {
     if (!text) {
@@ -148,16 +158,6 @@ void json_real(struct json *json, const char *key, double value)
 void json_bool(struct json *json, const char *key, bool value)
 {
     check(yajl_gen_bool(after_key(json, key), value));
-}
-
-void json_null(struct json *json, const char *key)
-{
-    check(yajl_gen_null(after_key(json, key)));
-}
-
-void json_number(struct json *json, const char *key, const char *digits)
-{
-    check(yajl_gen_number(after_key(json, key), digits, strlen(digits)));
 }
 
 void json_finding(struct json *json, const char *key, const struct finding *finding)

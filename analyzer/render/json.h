@@ -22,8 +22,6 @@ void json_integer(struct json *json, const char *key, int64_t value);
 void json_integer_if(struct json *json, const char *key, bool known, int64_t value); /* or null */
 void json_real(struct json *json, const char *key, double value); /* NaN and infinity are null */
 void json_bool(struct json *json, const char *key, bool value);
-void json_null(struct json *json, const char *key);
-void json_number(struct json *json, const char *key, const char *digits); /* written as it is */
 
 /* The text as a JSON string, for a writer that repeats it too often to escape it each time. The
  * caller frees the result. */
