@@ -1,30 +1,11 @@
 /* cutline replay: what a run would take with fixes or on other hardware. */
-#include <math.h>
-
 #include "base/progress.h"
 #include "cli/command.h"
-#include "device/reexecute.h"
 #include "formats/store.h"
 #include "formats/trace.h"
-#include "render/json.h"
 #include "replay/predicted.h"
 #include "report/caveats.h"
-#include "rules/triage.h"
-
-struct what_if {
-    struct fixes fixes;
-    double kernel_scale, link_rate;
-    bool on_gpu;
-    int64_t limit_ns;
-};
-
-struct outcome {
-    const struct timeline *timeline;
-    const struct triage *triage;
-    struct prediction predicted;
-    struct reexecution measured; /* no passes without --gpu */
-    struct document document;
-};
+#include "report/prediction.h"
 
 static const char *fix_choice(size_t index)
 {
@@ -90,50 +71,7 @@ static void apply_what_if(struct editor *editor, const void *context)
     edit_scale_kernels(editor, what_if->kernel_scale);
 }
 
-static char *describe_what_if(const struct what_if *what_if)
-{
-    char *text = NULL;
-    for (size_t i = 0; diagnosis_cause(i); i++)
-        if (what_if->fixes.set & triage_cause(what_if->fixes.triage, diagnosis_cause(i)))
-            text_append(&text, "%s%s fixed", text ? ", " : "", diagnosis_cause(i));
-    if (what_if->kernel_scale != 1)
-        text_append(&text, "%skernels taking %g times as long", text ? ", " : "",
-                    what_if->kernel_scale);
-    if (what_if->link_rate > 0)
-        text_append(&text, "%sa link of %g GB/s", text ? ", " : "", what_if->link_rate);
-    return text ? text : text_format("no change");
-}
-
-static void add_verdict(struct outcome *outcome, const struct what_if *what_if)
-{
-    const struct forecaster *forecaster = &outcome->triage->forecaster;
-    int64_t traced_ns = outcome->timeline->wall_ns;
-    struct quantity error = text_percent(fabs((double)(forecaster->replayed_ns - traced_ns)) /
-                                         (double)max_ns(1, traced_ns));
-    if (!forecaster_is_trusted(forecaster)) {
-        document_add(
-            &outcome->document, BLOCK_VERDICT,
-            "No prediction: with no change the replay takes %s, which is %s off the traced "
-            "%s. The run waited for something that the trace does not show.",
-            text_duration(forecaster->replayed_ns).text, error.text, text_duration(traced_ns).text);
-        return;
-    }
-    char *changes = describe_what_if(what_if);
-    document_add(&outcome->document, BLOCK_VERDICT,
-                 "With %s, an untraced run would take about %s (%s to %s).", changes,
-                 text_duration(outcome->predicted.likely_ns).text,
-                 text_duration(outcome->predicted.low_ns).text,
-                 text_duration(outcome->predicted.high_ns).text);
-    document_add(
-        &outcome->document, BLOCK_PARAGRAPH,
-        "The traced run took %s. Replayed with no change it takes %s, which is %s off, and "
-        "%s without tracing's cost.",
-        text_duration(traced_ns).text, text_duration(forecaster->replayed_ns).text, error.text,
-        text_duration(forecast_untraced_ns(forecaster)).text);
-    free(changes);
-}
-
-static bool measure_on_gpu(struct outcome *outcome, const struct what_if *what_if,
+static bool measure_on_gpu(struct replay_outcome *outcome, const struct what_if *what_if,
                            struct change change, struct error *err)
 {
     struct editor editor;
@@ -142,50 +80,6 @@ static bool measure_on_gpu(struct outcome *outcome, const struct what_if *what_i
                         &outcome->measured, err);
     editor_close(&editor);
     return ok;
-}
-
-static void add_measurement(struct outcome *outcome, const struct what_if *what_if)
-{
-    const struct reexecution *measured = &outcome->measured;
-    bool trusted = forecaster_is_trusted(&outcome->triage->forecaster);
-    document_add(&outcome->document, BLOCK_PARAGRAPH, "traced %s | simulated %s | measured %s",
-                 text_duration(outcome->timeline->wall_ns).text,
-                 trusted ? text_duration(outcome->predicted.likely_ns).text : "-",
-                 text_duration(measured->measured_ns).text);
-    document_add(&outcome->document, BLOCK_PARAGRAPH,
-                 "Measured on this machine's %s, with real copies and stand-in kernels: the median "
-                 "of %d run%s, from %s to %s.",
-                 measured->gpu_name, measured->passes, text_plural(measured->passes),
-                 text_duration(measured->fastest_ns).text,
-                 text_duration(measured->slowest_ns).text);
-    for (const char *line = measured->changes; line && *line; line += strcspn(line, "\n") + 1)
-        document_add(&outcome->document, BLOCK_WARNING, "%.*s", (int)strcspn(line, "\n"), line);
-    if (what_if->fixes.set & triage_cause(outcome->triage, "slow-link"))
-        document_add(&outcome->document, BLOCK_WARNING,
-                     "The measured time is for this machine's link as it is, whatever slow-link's "
-                     "fix would make of it.");
-}
-
-static void write_json(const struct outcome *outcome, FILE *file)
-{
-    const struct forecaster *forecaster = &outcome->triage->forecaster;
-    bool trusted = forecaster_is_trusted(forecaster);
-    struct json *json = json_open(file, true);
-    json_integer(json, "traced_ns", outcome->timeline->wall_ns);
-    json_integer(json, "replayed_ns", forecaster->replayed_ns);
-    json_bool(json, "trusted", trusted);
-    json_integer_if(json, "untraced_ns", trusted, forecast_untraced_ns(forecaster));
-    json_integer_if(json, "predicted_ns", trusted, outcome->predicted.likely_ns);
-    json_integer_if(json, "predicted_low_ns", trusted, outcome->predicted.low_ns);
-    json_integer_if(json, "predicted_high_ns", trusted, outcome->predicted.high_ns);
-    if (outcome->measured.passes) {
-        json_integer(json, "measured_ns", outcome->measured.measured_ns);
-        json_integer(json, "measured_low_ns", outcome->measured.fastest_ns);
-        json_integer(json, "measured_high_ns", outcome->measured.slowest_ns);
-        json_text(json, "measured_on", outcome->measured.gpu_name);
-    }
-    json_document(json, &outcome->document);
-    json_close(json);
 }
 
 static bool store_prediction(const struct model *model, struct change change, struct store *store,
@@ -204,22 +98,22 @@ static bool replay(const struct arguments *arguments, const struct timeline *tim
     struct progress *progress = progress_start("replaying the trace");
     struct triage *triage = triage_new(timeline);
     struct change change = {.apply = apply_what_if, .context = what_if};
-    struct outcome outcome = {.timeline = timeline, .triage = triage};
+    struct replay_outcome outcome = {.timeline = timeline, .triage = triage};
     struct document warnings = {0};
     choose_fixes(arguments, triage, &what_if->fixes, &warnings);
     outcome.predicted = forecast_range(&triage->forecaster, change);
-    add_verdict(&outcome, what_if);
+    prediction_add_verdict(&outcome, what_if);
     bool ok = !what_if->on_gpu || measure_on_gpu(&outcome, what_if, change, err) ||
               error_context(err, "%s", arguments_trace(arguments));
     if (outcome.measured.passes)
-        add_measurement(&outcome, what_if);
+        prediction_add_measurement(&outcome, what_if);
     array_each (block, &warnings.blocks)
         document_add(&outcome.document, BLOCK_WARNING, "%s", block->text);
     caveats_add(&outcome.document, timeline, EXTENT_PAGE);
     ok = ok && (!store || store_prediction(triage->model, change, store, err));
     progress_stop(progress);
     if (ok && arguments_value(arguments, "json"))
-        write_json(&outcome, stdout);
+        prediction_write_json(&outcome, stdout);
     else if (ok)
         document_write_text(&outcome.document, arguments->color, stdout);
     document_free(&warnings);
