@@ -48,7 +48,7 @@ if $record && ! { [[ -x $bin/cutline-pipeline ]] && cutline doctor &>/dev/null; 
     record=false
 fi
 if ! $record; then
-    echo "Using examples/captures, which cutline recorded on an NVIDIA H200."
+    echo "Using examples/captures, which cutline recorded on an NVIDIA H100."
 fi
 
 show() {

@@ -15,12 +15,14 @@ add_custom_target(manual ALL DEPENDS ${share}/commands.md)
 add_custom_target(update-docs
   COMMAND ${CMAKE_COMMAND} -E copy ${share}/commands.md docs/commands.md
   COMMAND scripts/transcript.py ${CMAKE_RUNTIME_OUTPUT_DIRECTORY} docs/tutorial.md --write
+  COMMAND scripts/transcript.py ${CMAKE_RUNTIME_OUTPUT_DIRECTORY} README.md --write
   WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 add_dependencies(update-docs manual cutline)
 
 install(DIRECTORY ${share}/man ${share}/bash-completion ${share}/zsh DESTINATION share)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs/ DESTINATION share/doc/cutline/docs)
 install(FILES ${PROJECT_SOURCE_DIR}/LICENSE ${PROJECT_SOURCE_DIR}/CHANGELOG.md
+              ${PROJECT_SOURCE_DIR}/README.md
         DESTINATION share/doc/cutline)
 
 # Where the tarball keeps its libraries. The old tag, unlike RUNPATH, also covers what they load.

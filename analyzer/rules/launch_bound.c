@@ -90,9 +90,10 @@ static float make_graph_nodes(struct editor *editor, const struct instance *run)
         if (!task || task_thread(model, i) != task_thread(model, run->task))
             continue;
         task->flags |= task_is(task, OP_KERNEL) ? TASK_IN_GRAPH : 0;
-        /* Older GPUs pause between a graph's nodes. */
-        task->work_ns +=
-            task_is(task, OP_KERNEL) ? (float)outlook_pick(editor->outlook, 700, 0, 0) : 0;
+        /* A node starts and ends a little sooner than a launch; older GPUs pause between nodes. */
+        if (task_is(task, OP_KERNEL))
+            task->work_ns =
+                fmaxf(0, task->work_ns + (float)outlook_pick(editor->outlook, 700, -100, -300));
         work_ns += task->work_ns;
     }
     return work_ns;

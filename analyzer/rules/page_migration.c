@@ -18,7 +18,7 @@ static void edit(struct editor *editor, struct instances instances)
     array_each (instance, &instances) {
         const struct link *link = &editor->model->links.of_gpu[instance->other][DIRECTION_H2D];
         double rate = estimate_pick(&link->pinned_rate, editor->outlook) *
-                      outlook_pick(editor->outlook, 0.5, 0.75, 1);
+                      outlook_pick(editor->outlook, 0.5, 0.92, 1);
         double stall_ns = (double)(instance->span.end_ns - instance->span.start_ns) -
                           edit_fault_tracing_ns(editor, instance->task);
         double saved_ns =

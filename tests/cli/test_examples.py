@@ -38,8 +38,9 @@ def test_capture_shows_its_fault_and_the_tuned_one_none(cutline, workload, sympt
     assert tuned["findings"] == []
 
 
-def test_tutorial_shows_what_its_commands_print():
-    page = ROOT / "docs/tutorial.md"
+@pytest.mark.parametrize("name", ["docs/tutorial.md", "README.md"])
+def test_a_page_shows_what_its_commands_print(name):
+    page = ROOT / name
     real = run(ROOT / "scripts/transcript.py", BUILD / "bin", page)
     assert page.read_text() == real, f"refresh it: cmake --build {BUILD} --target update-docs"
 

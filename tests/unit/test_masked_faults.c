@@ -146,7 +146,7 @@ static void test_lost_fault_records(void **state)
 {
     (void)state;
     assert_finding(launches_that_fault(), "slow-transfer", "page-migration",
-                   4 * MS + story_copy_ns(300 * MIB / 16, 0.75 * STORY_PINNED_RATE));
+                   4 * MS + story_copy_ns(300 * MIB / 16, 0.92 * STORY_PINNED_RATE));
 }
 
 static void test_no_saving_counts_the_tracing_of_faults(void **state)

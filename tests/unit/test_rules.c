@@ -200,7 +200,7 @@ static void test_page_migration(void **state)
     }
     story_drain_all(&story);
     assert_finding(story, "slow-transfer", "page-migration",
-                   4475 * US + story_copy_ns(64 * MIB, 0.75 * STORY_PINNED_RATE));
+                   4475 * US + story_copy_ns(64 * MIB, 0.92 * STORY_PINNED_RATE));
 }
 
 static struct story stall_before_work(const char *call, int64_t ns)
