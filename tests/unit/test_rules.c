@@ -169,6 +169,54 @@ static void test_small_copies(void **state)
     assert_finding(pieces(4096), "slow-transfer", "small-copies", assert_healthy(pieces(1)));
 }
 
+static bool has_cause(struct story story, const char *cause)
+{
+    struct timeline *timeline = sketch_finish(&story.sketch, &SELECT_ALL);
+    struct diagnosis *diagnosis = diagnosis_new(timeline);
+    bool found = false;
+    array_each (finding, &diagnosis->findings)
+        found |= strcmp(finding->cause, cause) == 0;
+    diagnosis_free(diagnosis);
+    timeline_free(timeline);
+    return found;
+}
+
+/* Both upload, load code, and then download and upload the same size in turn. Only the pipeline
+ * ends with a download that nothing sends on. */
+static struct story round_trips(bool pipeline)
+{
+    struct story story = story_new(1, 1);
+    story_copy(&story, 0, OP_H2D, MEMORY_PINNED, 32 * MIB);
+    story_call(&story, "cuModuleLoadData", 30 * MS);
+    for (int i = 0; i < ROUNDS; i++) {
+        story_launch(&story, 0, 3 * MS);
+        story_copy(&story, 0, OP_D2H, MEMORY_PINNED, 32 * MIB);
+        if (!pipeline || i + 1 < ROUNDS)
+            story_copy(&story, 0, OP_H2D, MEMORY_PINNED, 32 * MIB);
+    }
+    story_drain_all(&story);
+    return story;
+}
+
+static void test_a_pipeline_that_begins_in_start_up_is_no_bounce(void **state)
+{
+    (void)state;
+    assert_true(has_cause(round_trips(false), "host-bounce"));
+    assert_false(has_cause(round_trips(true), "host-bounce"));
+    assert_true(has_cause(round_trips(true), "single-stream"));
+}
+
+static void test_a_context_made_in_mid_run_is_not_the_usual_one(void **state)
+{
+    (void)state;
+    struct story story = story_new(2, 1);
+    story_launch(&story, 0, 20 * MS);
+    story_call(&story, "cuCtxCreate", 150 * MS);
+    story_launch(&story, 1, 20 * MS);
+    story_drain_all(&story);
+    assert_finding(story, "init-stall", "context-creation", 20 * MS);
+}
+
 static struct story upload_at(double rate)
 {
     struct story story = story_new(1, 1);
@@ -298,6 +346,8 @@ int main(void)
         cmocka_unit_test(test_reading_a_scalar_is_a_wait_and_not_a_slow_copy),
         cmocka_unit_test(test_issue_order),
         cmocka_unit_test(test_small_copies),
+        cmocka_unit_test(test_a_pipeline_that_begins_in_start_up_is_no_bounce),
+        cmocka_unit_test(test_a_context_made_in_mid_run_is_not_the_usual_one),
         cmocka_unit_test(test_slow_link),
         cmocka_unit_test(test_page_migration),
         cmocka_unit_test(test_set_up_calls),
