@@ -16,6 +16,7 @@ add_custom_target(update-docs
   COMMAND ${CMAKE_COMMAND} -E copy ${share}/commands.md docs/commands.md
   COMMAND scripts/transcript.py ${CMAKE_RUNTIME_OUTPUT_DIRECTORY} docs/tutorial.md --write
   COMMAND scripts/transcript.py ${CMAKE_RUNTIME_OUTPUT_DIRECTORY} README.md --write
+  COMMAND scripts/transcript.py ${CMAKE_RUNTIME_OUTPUT_DIRECTORY} docs/report.md --write
   WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 add_dependencies(update-docs manual cutline)
 

@@ -12,12 +12,12 @@ packages_of() {
     case $1 in
     build)
         echo build-essential cmake ninja-build
-        echo libsqlite3-dev libyajl-dev zlib1g-dev libiberty-dev libdw-dev
+        echo libsqlite3-dev libyajl-dev zlib1g-dev libiberty-dev libdw-dev libxxhash-dev
         echo gnuplot-nox sqlite3
         ;;
     test)
         echo libcmocka-dev python3-pytest openmpi-bin
-        echo git file groff-base zsh openmpi-bin
+        echo git file groff-base zsh
         # Ubuntu has Chromium only as a snap; the test that loads a page then skips.
         if grep -qx ID=debian /etc/os-release; then echo chromium; fi
         ;;

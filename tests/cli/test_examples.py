@@ -38,7 +38,7 @@ def test_capture_shows_its_fault_and_the_tuned_one_none(cutline, workload, sympt
     assert tuned["findings"] == []
 
 
-@pytest.mark.parametrize("name", ["docs/tutorial.md", "README.md"])
+@pytest.mark.parametrize("name", ["docs/tutorial.md", "docs/report.md", "README.md"])
 def test_a_page_shows_what_its_commands_print(name):
     page = ROOT / name
     real = run(ROOT / "scripts/transcript.py", BUILD / "bin", page)
