@@ -4,8 +4,8 @@
 #include "base/output.h"
 #include "cli/form.h"
 #include "formats/trace.h"
-#include "render/comparison.h"
 #include "render/html.h"
+#include "report/comparison.h"
 
 #define NO_GATE (-1.0)
 

@@ -1,7 +1,7 @@
 /* The tables of a comparison. */
 #include <math.h>
 
-#include "render/comparison.h"
+#include "report/comparison.h"
 
 enum {
     SHOWN_ROWS = 5

@@ -1,5 +1,5 @@
 /* The words of a comparison: the verdict, what qualifies it, and how to find out more. */
-#include "render/comparison.h"
+#include "report/comparison.h"
 
 #include <math.h>
 #include <string.h>
