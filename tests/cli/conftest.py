@@ -11,6 +11,13 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("CUTLINE_BUILD", ROOT / "build"))
 
 
+def run(*command, status=0, **options):
+    """Runs any other program, checks its exit status, and returns its output."""
+    result = subprocess.run(command, check=False, capture_output=True, text=True, **options)
+    assert result.returncode == status, result.stdout + result.stderr
+    return result.stdout
+
+
 class Cutline:
     path = BUILD / "bin" / "cutline"
 

@@ -2,20 +2,13 @@
 
 import os
 import re
-import subprocess
 
 import pytest
-from conftest import BUILD, ROOT
+from conftest import BUILD, ROOT, run
 
 CAPTURES = ROOT / "examples/captures"
 TABLE = (CAPTURES / "README.md").read_text()
 WORKLOADS = re.findall(r"^\| `(\S+)` \| `(\S+)` \| `(\S+)` \|$", TABLE, re.MULTILINE)
-
-
-def run(*command, status=0, **options):
-    result = subprocess.run(command, check=False, capture_output=True, text=True, **options)
-    assert result.returncode == status, result.stdout + result.stderr
-    return result.stdout
 
 
 def test_quickstart_shows_the_three_symptoms(tmp_path):

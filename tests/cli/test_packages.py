@@ -5,7 +5,7 @@ import shutil
 import subprocess
 
 import pytest
-from conftest import BUILD, ROOT
+from conftest import BUILD, ROOT, run
 from scenes import pipeline
 
 CACHE = (BUILD / "CMakeCache.txt").read_text()
@@ -14,12 +14,6 @@ HAS_COLLECTOR = any((BUILD / "lib/cutline").glob("*.so"))
 pytestmark = pytest.mark.skipif(
     "CUTLINE_SANITIZE:STRING=\n" not in CACHE, reason="a build with sanitizers is not packaged"
 )
-
-
-def run(*command, **options):
-    result = subprocess.run(command, check=False, capture_output=True, text=True, **options)
-    assert result.returncode == 0, result.stdout + result.stderr
-    return result.stdout
 
 
 def check_installation(prefix, folder, records=HAS_COLLECTOR):
