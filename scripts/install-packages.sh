@@ -12,7 +12,8 @@ packages_of() {
     case $1 in
     build)
         echo build-essential cmake ninja-build
-        echo libsqlite3-dev libyajl-dev zlib1g-dev libiberty-dev libdw-dev libxxhash-dev
+        echo libsqlite3-dev libyajl-dev zlib1g-dev libiberty-dev libdw-dev
+        echo libxxhash-dev uthash-dev
         echo gnuplot-nox sqlite3
         ;;
     test)
