@@ -422,7 +422,7 @@ static bool creates_context(const struct timeline *timeline, const struct step *
 static bool write_memory_call(struct writer *writer, const struct step *step)
 {
     const struct call *call = &writer->timeline->calls.items[step->call];
-    bool frees = call->kind == CALL_FREE || call->kind == CALL_UNPIN;
+    bool frees = api_frees(call->kind);
     bool pinned = call->kind == CALL_PIN || call->kind == CALL_UNPIN;
 
     if (!writer->allocate || call->flags & CALL_FAILED ||

@@ -102,8 +102,7 @@ static void note_standout(struct standout *longest, struct standout candidate)
 
 static enum delay own_delay(const struct call *call, const struct step *step)
 {
-    if (call->kind == CALL_ALLOC || call->kind == CALL_FREE || call->kind == CALL_PIN ||
-        call->kind == CALL_UNPIN)
+    if (api_manages_memory(call->kind))
         return DELAY_ALLOCATION;
     return step->wait == WAIT_OWN ? DELAY_WAIT : DELAY_CALLS;
 }

@@ -48,8 +48,8 @@ static void collect_copies(const struct timeline *timeline, link_uses uses, stru
         uint32_t gpu = timeline_gpu(timeline, op);
         double rate = (double)op->bytes / (double)(op->end_ns - op->start_ns);
         struct estimate *device = &links->device_rate[gpu];
-        if (op->kind == OP_H2D || op->kind == OP_D2H)
-            note_copy(&uses[gpu][op->kind == OP_H2D ? DIRECTION_H2D : DIRECTION_D2H], op);
+        if (op_crosses_host_link(op))
+            note_copy(&uses[gpu][op_direction(op)], op);
         /* Smaller copies within a GPU are over before they reach their pace. */
         else if (op->kind == OP_D2D && op->bytes >= 32 * LARGE_COPY_BYTES &&
                  (device->evidence == EVIDENCE_NONE || rate > device->likely))

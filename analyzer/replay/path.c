@@ -93,7 +93,7 @@ static enum path_kind kind_of_task(const struct task *task)
         return task->flags & TASK_COLLECTIVE ? PATH_COLLECTIVE : PATH_KERNEL;
     if (task_crosses_link(task))
         return task->op_kind == OP_H2D ? PATH_H2D : PATH_D2H;
-    return task->op_kind >= OP_MIGRATE_H2D ? PATH_MIGRATION : PATH_DEVICE_COPY;
+    return op_kind_is_migration(task->op_kind) ? PATH_MIGRATION : PATH_DEVICE_COPY;
 }
 
 /* Every member of a collective was waiting for the one that started last. */
@@ -145,7 +145,7 @@ static struct place leave_task(struct walk *walk, uint32_t index)
     }
     uint32_t releaser = model->releaser[index];
     if (releaser != NONE) {
-        if (model->graph.tasks.items[releaser].op_kind < OP_MIGRATE_H2D)
+        if (!op_kind_is_migration(model->graph.tasks.items[releaser].op_kind))
             charge_delay(walk, task, model_task_span(model, releaser).end_ns);
         return (struct place){releaser, NONE, false};
     }
@@ -167,7 +167,7 @@ static void charge_call(struct walk *walk, uint32_t index, int64_t from_ns, bool
     charge_part(walk, PATH_DRIVER, overhead.driver_ns, from_ns);
     if (issues)
         charge_part(walk, PATH_TRACING, walk->model->call_tracing_ns, from_ns);
-    bool allocates = call->kind >= CALL_ALLOC && call->kind <= CALL_UNPIN;
+    bool allocates = api_manages_memory(call->kind);
     charge(walk, allocates ? PATH_ALLOCATION : PATH_CALLS, from_ns);
 }
 

@@ -11,7 +11,7 @@ struct stream_order {
 
 static bool is_ordered_by_stream(const struct op *op)
 {
-    return op->call != NONE && !(op->flags & OP_IN_GRAPH) && op->kind < OP_MIGRATE_H2D;
+    return op->call != NONE && !(op->flags & OP_IN_GRAPH) && !op_kind_is_migration(op->kind);
 }
 
 static bool mark_shared_streams(const struct timeline *timeline, struct stream_order *streams)

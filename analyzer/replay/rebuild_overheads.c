@@ -77,8 +77,7 @@ static void collect_spans(struct finder *finder)
         struct span span = {call->start_ns, call->end_ns};
         if (call->kind == CALL_INIT)
             add_span(finder, call->thread, SORT_DRIVER, span);
-        else if ((call->kind == CALL_ALLOC || call->kind == CALL_PIN) &&
-                 span.end_ns - span.start_ns > HIDDEN_NS)
+        else if (api_allocates(call->kind) && span.end_ns - span.start_ns > HIDDEN_NS)
             array_push(&finder->processes[timeline_process(timeline, call)].allocations, span);
         else if (call->kind == CALL_MODULE)
             add_span(finder, call->thread, SORT_MODULE, span);

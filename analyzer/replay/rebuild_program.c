@@ -17,11 +17,6 @@ struct builder {
     ARRAY(uint32_t) prefetches; /* calls */
 };
 
-static bool is_migration(const struct op *op)
-{
-    return op->kind >= OP_MIGRATE_H2D;
-}
-
 /* Migration records carry no correlation id, so a prefetch goes with the latest call for one. */
 static uint32_t issuing_call(const struct builder *builder, const struct op *op)
 {
@@ -48,7 +43,7 @@ static void group_ops_by_call(struct builder *builder)
         next_issue_ns[i] = INT64_MAX;
     for (uint32_t i = (uint32_t)timeline->ops.count; i-- > 0;) {
         const struct op *op = &timeline->ops.items[i];
-        if (is_migration(op) && !(op->flags & OP_PREFETCH))
+        if (op_kind_is_migration(op->kind) && !(op->flags & OP_PREFETCH))
             continue;
         int64_t *issue_ns = &next_issue_ns[op->stream];
         uint32_t call = issuing_call(builder, op);
@@ -112,7 +107,7 @@ static void add_implied_edges(struct builder *builder, struct thread_history *th
     if (staged_peer_copy)
         add_edge_if_obeyed(model, task - 1, task);
     /* A prefetch is recorded apart from the stream that it was issued to. */
-    thread->awaited_task = tasks[task].op_kind >= OP_MIGRATE_H2D ? task : NONE;
+    thread->awaited_task = op_kind_is_migration(tasks[task].op_kind) ? task : NONE;
 }
 
 static void add_event_task(struct builder *builder, const struct call *call,
@@ -168,7 +163,7 @@ static void count_started(struct builder *builder, int64_t now_ns)
         if (op->start_ns >= now_ns)
             break;
         struct lane_history *lane = &builder->history.lanes[timeline_lane(timeline, op)];
-        lane->outstanding -= lane->outstanding && !is_migration(op);
+        lane->outstanding -= lane->outstanding && !op_kind_is_migration(op->kind);
     }
 }
 

@@ -193,7 +193,7 @@ static void account_for_delay(struct timing *timing, uint32_t index, struct trig
     int64_t start_ns = model_op(model, index)->start_ns;
     if (step->wait == WAIT_OWN && tasks[index].host_memory == MEMORY_PAGEABLE)
         owner = &tasks[index];
-    else if (trigger.task != NONE && tasks[trigger.task].op_kind >= OP_MIGRATE_H2D)
+    else if (trigger.task != NONE && op_kind_is_migration(tasks[trigger.task].op_kind))
         owner = &tasks[trigger.task];
     if (owner && start_ns - trigger.at_ns > PROMPT_NS)
         owner->work_ns += (float)model_length_ns(model, trigger.at_ns, start_ns);

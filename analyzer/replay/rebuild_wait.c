@@ -214,7 +214,7 @@ static void wait_in_other_call(const struct subject *subject)
                    FULL_QUEUE) {
         set_wait(subject, WAIT_TASK, last_ended_since(subject, 0));
     } else if (duration_ns > SLOW_CALL_NS && !wait_if_lane_drained(subject) &&
-               call->kind != CALL_ALLOC && call->kind != CALL_PIN) {
+               !api_allocates(call->kind)) {
         set_wait(subject, WAIT_TASK, last_ended_since(subject, call->end_ns - PROMPT_NS));
     }
     if (issues && subject->step->wait == WAIT_NONE)

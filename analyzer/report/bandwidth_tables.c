@@ -21,7 +21,7 @@ static void table_flow(struct table *table, const struct catalog *catalog, const
 /* The link that the copies crossed, if it is one whose limit is known. */
 static const struct link *limited_link(const struct report *report, const struct traffic *traffic)
 {
-    bool up = traffic->kind == OP_H2D || traffic->kind == OP_MIGRATE_H2D;
+    bool up = op_kind_is_upload(traffic->kind);
     bool down = traffic->kind == OP_D2H || traffic->kind == OP_MIGRATE_D2H;
     const struct links *links = model_links(report->diagnosis->model);
     const struct link *link = &links->of_gpu[traffic->gpu][up ? DIRECTION_H2D : DIRECTION_D2H];

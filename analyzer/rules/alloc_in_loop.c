@@ -10,14 +10,13 @@ enum {
 static bool manages_memory(const struct model *model, uint32_t step)
 {
     enum call_kind kind = model_call(model, step)->kind;
-    return kind >= CALL_ALLOC && kind <= CALL_UNPIN && step_is_work(model, step) &&
+    return api_manages_memory(kind) && step_is_work(model, step) &&
            !(model->graph.steps.items[step].flags & (STEP_CREATES_CONTEXT | STEP_LOADS_CODE));
 }
 
 static bool releases(const struct model *model, uint32_t step)
 {
-    return model_call(model, step)->kind == CALL_FREE ||
-           model_call(model, step)->kind == CALL_UNPIN;
+    return api_frees(model_call(model, step)->kind);
 }
 
 /* Allocations that are never given back are a program still growing, which is not a loop. */

@@ -13,8 +13,7 @@ static bool is_explicit_wait(const struct model *model, uint32_t step)
     if (model->graph.steps.items[step].wait == WAIT_NONE)
         return false;
     enum call_kind kind = model_call(model, step)->kind;
-    return kind == CALL_STREAM_SYNC || kind == CALL_EVENT_SYNC || kind == CALL_DEVICE_SYNC ||
-           kind == CALL_QUERY;
+    return api_synchronizes(kind) || kind == CALL_QUERY;
 }
 
 /* A wait or two after which work goes on in streams already used separates passes or stages, such

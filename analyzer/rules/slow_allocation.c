@@ -9,8 +9,7 @@ enum {
 static bool is_slow_allocation(const struct model *model, uint32_t step)
 {
     const struct call *call = model_call(model, step);
-    return call->end_ns - call->start_ns >= SLOW_NS &&
-           (call->kind == CALL_ALLOC || call->kind == CALL_PIN) &&
+    return call->end_ns - call->start_ns >= SLOW_NS && api_allocates(call->kind) &&
            model_split_call(model, step).own_ns >=
                max_ns(SLOW_NS, patterns_notable_set_up_ns(model, step));
 }

@@ -1,6 +1,7 @@
 /* Many small copies in a row cost more in calls and latency than their bytes do. */
 #include <math.h>
 
+#include "base/median.h"
 #include "rules/words.h"
 
 enum {
@@ -120,30 +121,24 @@ static void edit(struct editor *editor, struct instances instances)
         merge_run(editor, run);
 }
 
-static int compare_sizes(const void *left, const void *right)
-{
-    return COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
-}
-
 static void describe(const struct model *model, struct instances instances, struct finding *finding)
 {
-    ARRAY(uint64_t) sizes = {0};
+    ARRAY(double) sizes = {0};
     uint64_t bytes = 0;
     array_each (run, &instances) {
         for (uint32_t i = run->task; i <= run->other; i++) {
             if (is_in_run(model, run, i)) {
-                array_push(&sizes, model_op(model, i)->bytes);
+                array_push(&sizes, (double)model_op(model, i)->bytes);
                 bytes += model_op(model, i)->bytes;
             }
         }
     }
-    array_sort(&sizes, compare_sizes);
     finding->instances = sizes.count;
     finding->symptom = SYMPTOM_SLOW_TRANSFER;
     finding->title = text_format("many small copies");
     finding->summary =
         text_format("%zu copies with a median size of %s moved %s in %s, which is %s.", sizes.count,
-                    text_bytes(sizes.count ? sizes.items[sizes.count / 2] : 0).text,
+                    text_bytes((uint64_t)median_of(sizes.items, sizes.count)).text,
                     text_bytes(bytes).text, text_duration(finding->stall_ns).text,
                     text_rate((double)bytes / (double)max_ns(1, finding->stall_ns)).text);
     finding->fix = text_format("Keep the pieces next to each other and copy them in one call, or "

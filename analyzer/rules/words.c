@@ -94,7 +94,7 @@ static bool copies_both_ways(const struct model *model, uint32_t gpu)
 {
     uint64_t bytes[DIRECTION_COUNT] = {0};
     array_each (op, &model->timeline->ops)
-        if ((op->kind == OP_H2D || op->kind == OP_D2H) && timeline_gpu(model->timeline, op) == gpu)
+        if (op_crosses_host_link(op) && timeline_gpu(model->timeline, op) == gpu)
             bytes[op->kind == OP_D2H] += op->bytes;
     return bytes[0] * 10 > bytes[1] && bytes[1] * 10 > bytes[0];
 }

@@ -31,6 +31,27 @@ enum call_kind {
 
 enum call_kind api_call_kind(const char *name);
 
+/* Device and pinned memory alike. */
+static inline bool api_allocates(enum call_kind kind)
+{
+    return kind == CALL_ALLOC || kind == CALL_PIN;
+}
+
+static inline bool api_frees(enum call_kind kind)
+{
+    return kind == CALL_FREE || kind == CALL_UNPIN;
+}
+
+static inline bool api_manages_memory(enum call_kind kind)
+{
+    return api_allocates(kind) || api_frees(kind);
+}
+
+static inline bool api_synchronizes(enum call_kind kind)
+{
+    return kind == CALL_STREAM_SYNC || kind == CALL_EVENT_SYNC || kind == CALL_DEVICE_SYNC;
+}
+
 bool api_is_driver(const char *name);
 
 /* The length of the name without its version and per-thread suffixes ("_ptsz_v7000"). */

@@ -64,8 +64,7 @@ static bool is_long_by_itself(struct busy_clock clock, const struct call *call)
 
 static bool is_wait(const struct call *call)
 {
-    return call->kind == CALL_STREAM_SYNC || call->kind == CALL_EVENT_SYNC ||
-           call->kind == CALL_DEVICE_SYNC || call->kind == CALL_COPY;
+    return api_synchronizes(call->kind) || call->kind == CALL_COPY;
 }
 
 static bool issues_work(const struct call *call)
@@ -81,7 +80,7 @@ static bool sets_up(struct busy_clock clock, const struct call *call, bool has_f
         return true;
     if (call->kind == CALL_LAUNCH)
         return first_launch && call->end_ns - call->start_ns > SLOW_FIRST_LAUNCH_NS;
-    if ((call->kind == CALL_ALLOC || call->kind == CALL_PIN) && !has_freed)
+    if (api_allocates(call->kind) && !has_freed)
         return true;
     return !is_wait(call) && !issues_work(call) && is_long_by_itself(clock, call);
 }
@@ -116,7 +115,7 @@ static int64_t end_of_set_up(struct busy_clock clock)
         bool after_idling =
             call->start_ns - covered_ns > LONG_IDLE_NS && !is_past(&clock, MAX_IDLE_START_SHARE);
         bool counts = sets_up(clock, call, has_freed, first_launch[i]);
-        has_freed |= (call->kind == CALL_FREE || call->kind == CALL_UNPIN) && busy_ns > 0;
+        has_freed |= api_frees(call->kind) && busy_ns > 0;
         set_up_ns += (double)(after_idling ? call->start_ns - covered_ns : 0);
         set_up_ns += (double)(counts ? call->end_ns - call->start_ns : 0);
         covered_ns = max_ns(covered_ns, call->end_ns);
