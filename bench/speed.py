@@ -36,7 +36,7 @@ COMMANDS = {
     "diff": "diff {} {}",
     "plot": "plot {} -o out.svg",
     "import": "import {} -o out.sqlite",
-    "export": "export {} -o out.json",
+    "export": "export {} -o -",  # its gigabytes would time the disk
 }
 
 
@@ -125,6 +125,8 @@ class Benchmark:
             for name, words in COMMANDS.items()
             if re.search(self.options.commands, name)
         }
+        files = list(trace.iterdir()) if trace.is_dir() else [trace]
+        subprocess.run(["cat", *files], stdout=subprocess.DEVNULL, check=True)  # warms the cache
         results = {}
         for name, command in (commands | self.peers(kind, trace)).items():
             print(f"{kind}, {records:,} records: {name}", file=sys.stderr)
@@ -133,7 +135,6 @@ class Benchmark:
             except subprocess.CalledProcessError as error:
                 print(f"FAILED: {error.stderr.decode(errors='replace').strip()}", file=sys.stderr)
                 self.failed = True
-        files = list(trace.iterdir()) if trace.is_dir() else [trace]
         return Row(kind, records, sum(file.stat().st_size for file in files), results)
 
     def rows(self) -> Iterator[Row]:
