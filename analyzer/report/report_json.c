@@ -64,6 +64,10 @@ static void put_diagnosis(struct json *json, const struct report *report)
         json_integer(json, phase_name(phase), report_phase_ns(report, phase));
     json_end_object(json);
 
+    json_begin_array(json, "remarks");
+    array_each (remark, &diagnosis->remarks)
+        json_text(json, NULL, *remark);
+    json_end_array(json);
     json_begin_array(json, "unchecked");
     array_each (unchecked, &diagnosis->unchecked) {
         json_begin_object(json, NULL);

@@ -328,6 +328,8 @@ void section_checks(struct report *report)
     const struct diagnosis *diagnosis = report->diagnosis;
     if (!report->gpus.count)
         return;
+    array_each (remark, &diagnosis->remarks)
+        document_add(&report->document, BLOCK_PARAGRAPH, "%s", *remark);
     size_t causes = 0;
     size_t clean = 0;
     for (; diagnosis_cause(causes); causes++)

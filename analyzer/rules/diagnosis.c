@@ -132,10 +132,24 @@ static void fill_finding(void *context, size_t worker, size_t index)
         price_all_fixes(diagnosis);
 }
 
+static void add_remarks(struct diagnosis *diagnosis)
+{
+    const struct triage *triage = diagnosis->triage;
+    array_each (candidate, &triage->candidates) {
+        const struct rule *rule = candidate->rule;
+        if (!rule->remark || triage->findings & triage_cause(triage, rule->cause))
+            continue;
+        char *remark = rule->remark(triage->model, candidate->instances);
+        if (remark)
+            array_push(&diagnosis->remarks, remark);
+    }
+}
+
 static void add_findings(struct diagnosis *diagnosis)
 {
     struct triage *triage = diagnosis->triage;
     triage_choose(triage);
+    add_remarks(diagnosis);
     size_t count = (size_t)__builtin_popcountll(triage->findings);
     array_reserve(&diagnosis->findings, count);
     diagnosis->findings.count = count;
@@ -204,6 +218,9 @@ void diagnosis_free(struct diagnosis *diagnosis)
         free_finding(finding);
     array_free(&diagnosis->findings);
     array_free(&diagnosis->unchecked);
+    array_each (remark, &diagnosis->remarks)
+        free(*remark);
+    array_free(&diagnosis->remarks);
     path_free(&diagnosis->path);
     triage_free(diagnosis->triage);
     free(diagnosis);

@@ -47,6 +47,7 @@ struct unchecked {
 struct diagnosis {
     ARRAY(struct finding) findings; /* work phase first, then by saving */
     ARRAY(struct unchecked) unchecked;
+    ARRAY(char *) remarks; /* on what is amiss but costs too little to be a finding */
     struct path path;
     enum path_kind bound; /* what takes most of the path in the work phase */
     int64_t replayed_ns;  /* the simulation with no edit, to compare with wall_ns */

@@ -1,6 +1,10 @@
 /* Data goes from a GPU to a GPU by way of host memory. */
 #include "rules/words.h"
 
+enum {
+    MIN_REMARKED = 16
+};
+
 /* `task` is the upload, and `other` the download. */
 static void match(const struct scene *scene, instance_list *found)
 {
@@ -96,10 +100,25 @@ static void describe(const struct model *model, struct instances instances, stru
                                           rate->low, rate->high);
 }
 
+/* A program that asked for a peer copy has no other way to learn that it did not get one. */
+static char *remark(const struct model *model, struct instances instances)
+{
+    size_t staged = 0;
+    array_each (bounce, &instances)
+        staged += task_at(model, bounce->task)->step == bounce->step;
+    if (staged < MIN_REMARKED)
+        return NULL;
+    return text_format(
+        "%zu GPU-to-GPU copies went through the host, for want of peer access. A direct "
+        "route would save too little here to be a finding.",
+        staged);
+}
+
 const struct rule host_bounce_rule = {
     .cause = "host-bounce",
     .needs = LACKS_COPY_SIZES,
     .match = match,
     .edit = edit,
     .describe = describe,
+    .remark = remark,
 };

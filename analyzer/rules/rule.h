@@ -41,6 +41,8 @@ struct rule {
     /* Fills in the symptom, the title's second half, the summary, evidence, fix and assumption. */
     void (*describe)(const struct model *model, struct instances instances,
                      struct finding *finding);
+    /* Optional: a sentence for instances that are no finding but worth knowing of, or NULL. */
+    char *(*remark)(const struct model *model, struct instances instances);
     bool edits_everywhere; /* its edit is given every instance, however far from the part */
     bool ranked_by_stall;  /* its fix moves time between lanes, and need not shorten the run */
 };

@@ -76,6 +76,15 @@ def test_public_conclusions(cutline, traces, name, expected):
     assert causes(cutline.json("report", traces / "public" / f"{name}.gz")) == expected
 
 
+def test_staged_peer_copies_are_pointed_out_although_they_cost_little(cutline, traces):
+    staged = cutline.json("report", traces / "public/nsys-jacobi-2gpu-host-staged.sqlite.gz")
+    assert ["4004 GPU-to-GPU copies went through the host" in r for r in staged["remarks"]] == [
+        True
+    ]
+    direct = cutline.json("report", traces / "public/nsys-jacobi-2gpu-nvlink.sqlite.gz")
+    assert direct["remarks"] == []
+
+
 def test_public_start_up_stalls(cutline, traces):
     alexnet = cutline.json("report", traces / "public" / "kineto-alexnet-slow-start.json.gz")
     assert causes(alexnet, "startup")[:2] == ["context-creation", "module-load"]
