@@ -37,7 +37,7 @@ struct tally {
 
 struct host_time *host_time_new(const struct model *model)
 {
-    const struct graph *graph = model_graph(model);
+    const struct graph *graph = &model->graph;
     const struct timeline *timeline = graph->timeline;
     const struct catalog *catalog = timeline->catalog;
     struct host_time *host = memory_zeroed(1, sizeof *host);

@@ -4,7 +4,7 @@
 
 struct idle *idle_measure(const struct model *model)
 {
-    const struct timeline *timeline = model_graph(model)->timeline;
+    const struct timeline *timeline = model->timeline;
     size_t gpus = timeline->catalog->gpus.count;
     struct idle *idles = memory_zeroed(gpus, sizeof *idles);
     int64_t *busy_until_ns = memory_zeroed(gpus, sizeof *busy_until_ns);

@@ -199,8 +199,8 @@ static void visit(const struct model *model, struct candidate *candidate, uint32
 /* Candidates are each GPU's two directions, and then the upstream ports. */
 static void visit_copies(const struct model *model, struct candidate *candidates, bool collect)
 {
-    const struct timeline *timeline = model_graph(model)->timeline;
-    const struct links *links = model_links(model);
+    const struct timeline *timeline = model->timeline;
+    const struct links *links = &model->links;
     struct candidate *ports = candidates + timeline->catalog->gpus.count * DIRECTION_COUNT;
     for (uint32_t i = 0; i < timeline->ops.count; i++) {
         const struct op *op = &timeline->ops.items[i];
@@ -218,8 +218,8 @@ static void visit_copies(const struct model *model, struct candidate *candidates
 
 void sharing_measure(const struct model *model, struct sharing *sharing)
 {
-    const struct timeline *timeline = model_graph(model)->timeline;
-    const struct links *links = model_links(model);
+    const struct timeline *timeline = model->timeline;
+    const struct links *links = &model->links;
     *sharing = (struct sharing){0};
     if (timeline->catalog->lanes.count < 2)
         return;

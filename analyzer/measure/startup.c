@@ -70,7 +70,7 @@ static struct start measure_start(const struct survey *survey, uint32_t process,
 
 void startup_measure(const struct model *model, struct startup *startup)
 {
-    const struct timeline *timeline = model_graph(model)->timeline;
+    const struct timeline *timeline = model->timeline;
     const struct catalog *catalog = timeline->catalog;
     struct firsts *processes = memory_zeroed(catalog->processes.count, sizeof *processes);
     struct firsts *lanes = memory_zeroed(catalog->lanes.count, sizeof *lanes);

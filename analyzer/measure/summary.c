@@ -96,7 +96,7 @@ summaries summary_of_kernels(const struct timeline *timeline)
 
 static void add_calls(struct tally *tally, const struct model *model)
 {
-    const struct graph *graph = model_graph(model);
+    const struct graph *graph = &model->graph;
     for (uint32_t step = 0; step < graph->steps.count; step++) {
         if (graph->steps.items[step].call == NONE)
             continue;
@@ -112,7 +112,7 @@ static void add_calls(struct tally *tally, const struct model *model)
 
 summaries summary_of_calls(const struct model *model)
 {
-    struct tally tally = tally_new(model_graph(model)->timeline->catalog);
+    struct tally tally = tally_new(model->timeline->catalog);
     add_calls(&tally, model);
     tally_second_pass(&tally);
     add_calls(&tally, model);

@@ -52,16 +52,6 @@ struct model {
 struct model *model_new(const struct timeline *timeline);
 void model_free(struct model *model);
 
-static inline const struct graph *model_graph(const struct model *model)
-{
-    return &model->graph;
-}
-
-static inline const struct links *model_links(const struct model *model)
-{
-    return &model->links;
-}
-
 /* When the operation had been issued and all that it depends on had ended; at most its start. */
 int64_t model_ready_ns(const struct model *model, uint32_t op);
 
@@ -74,7 +64,7 @@ struct call_split {
     uint32_t blocker; /* the operation that ended the wait, or NONE */
 };
 
-/* `step` indexes model_graph()->steps, and must have a call. Cheap enough for every step. */
+/* `step` indexes model->graph.steps, and must have a call. Cheap enough for every step. */
 struct call_split model_split_call(const struct model *model, uint32_t step);
 
 /* The step must have a call. */

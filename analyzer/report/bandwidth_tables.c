@@ -23,7 +23,7 @@ static const struct link *limited_link(const struct report *report, const struct
 {
     bool up = op_kind_is_upload(traffic->kind);
     bool down = traffic->kind == OP_D2H || traffic->kind == OP_MIGRATE_D2H;
-    const struct links *links = model_links(report->diagnosis->model);
+    const struct links *links = &report->diagnosis->model->links;
     const struct link *link = &links->of_gpu[traffic->gpu][up ? DIRECTION_H2D : DIRECTION_D2H];
     return (up || down) && link->limit_rate > 0 && link->limit_evidence ? link : NULL;
 }

@@ -24,7 +24,7 @@ static void add_upstreams(struct report *report)
         {"known_from", "known from", UNIT_TEXT},
     };
     const struct catalog *catalog = report->timeline->catalog;
-    const struct links *links = model_links(report->diagnosis->model);
+    const struct links *links = &report->diagnosis->model->links;
     struct table *table = report_table(report, "upstreams", "Shared upstream ports", columns);
     bool inferred = false;
     for (uint32_t port = 0; port < links->upstreams.count; port++) {
