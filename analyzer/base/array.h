@@ -34,6 +34,16 @@
     for (__typeof__(*(array)->items) *item = (array)->items; /* NOLINT(*-macro-parentheses) */     \
          (item) && (item) < (array)->items + (array)->count; (item)++)
 
+/* Drops the elements for which `is_kept`, an expression in `item`, is false. Keeps the order. */
+#define array_keep(item, array, is_kept)                                                           \
+    do {                                                                                           \
+        size_t array_kept = 0;                                                                     \
+        array_each (item, array)                                                                   \
+            if (is_kept)                                                                           \
+                (array)->items[array_kept++] = *(item);                                            \
+        (array)->count = array_kept;                                                               \
+    } while (0)
+
 #define array_sort(array, compare)                                                                 \
     ((array)->count ? qsort((array)->items, (array)->count, sizeof *(array)->items, compare)       \
                     : (void)0)

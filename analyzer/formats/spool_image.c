@@ -246,11 +246,8 @@ static void take_early_op(struct image *image, const void *record)
 
 static void take_delivery(struct image *image, const void *record)
 {
-    size_t kept = 0;
-    array_each (op, &image->early_ops)
-        if (op->buffer != ((const struct spool_event *)record)->value)
-            image->early_ops.items[kept++] = *op;
-    image->early_ops.count = kept;
+    const struct spool_event *delivery = record;
+    array_keep(op, &image->early_ops, op->buffer != delivery->value);
 }
 
 /* NOLINTBEGIN(readability-function-size,clang-analyzer-*): uthash's macros */

@@ -51,13 +51,9 @@ void editor_open(struct editor *editor, const struct model *model, enum outlook 
 void editor_finish(struct editor *editor)
 {
     /* Hand-offs that an edit dropped were only marked, so that the rest stayed in order. */
-    edge_list *edges = &editor->graph.hand_offs;
-    size_t kept = 0;
-    array_each (edge, edges)
-        if (edge->kind == EDGE_TOGETHER ||
-            !(editor->graph.steps.items[edge->to].flags & STEP_FREED))
-            edges->items[kept++] = *edge;
-    edges->count = kept;
+    const struct step *steps = editor->graph.steps.items;
+    array_keep(edge, &editor->graph.hand_offs,
+               edge->kind == EDGE_TOGETHER || !(steps[edge->to].flags & STEP_FREED));
     graph_sort(&editor->graph);
 }
 
@@ -192,12 +188,7 @@ void edit_add_edge(struct editor *editor, uint32_t from_task, uint32_t to_task)
 
 void edit_drop_edges(struct editor *editor, enum edge_kind kind)
 {
-    edge_list *edges = &editor->graph.task_edges;
-    size_t kept = 0;
-    array_each (edge, edges)
-        if (edge->kind != kind)
-            edges->items[kept++] = *edge;
-    edges->count = kept;
+    array_keep(edge, &editor->graph.task_edges, edge->kind != kind);
 }
 
 uint32_t edit_add_stream(struct editor *editor, uint32_t lane)

@@ -150,31 +150,20 @@ static void crop_records(struct timeline *timeline)
 {
     const struct selection *selection = &timeline->selection;
     uint32_t *moved = crop_calls(timeline);
-    size_t kept = 0;
-    array_each (detail, &timeline->details) {
+    array_each (detail, &timeline->details)
         detail->call = moved[detail->call];
-        if (detail->call != NONE)
-            timeline->details.items[kept++] = *detail;
-    }
-    timeline->details.count = kept;
-
-    kept = 0;
     array_each (op, &timeline->ops) {
         op->call = op->call == NONE ? NONE : moved[op->call];
         if (op->start_ns < selection->from_ns || op->start_ns >= selection->to_ns)
             op->flags |= OP_BACKGROUND;
-        if (!(op->flags & OP_BACKGROUND) ||
-            spans_touch(&timeline->window, op->start_ns, op->end_ns))
-            timeline->ops.items[kept++] = *op;
     }
-    timeline->ops.count = kept;
     free(moved);
 
-    kept = 0;
-    array_each (range, &timeline->ranges)
-        if (spans_touch(&timeline->window, range->start_ns, range->end_ns))
-            timeline->ranges.items[kept++] = *range;
-    timeline->ranges.count = kept;
+    const span_set *window = &timeline->window;
+    array_keep(detail, &timeline->details, detail->call != NONE);
+    array_keep(op, &timeline->ops,
+               !(op->flags & OP_BACKGROUND) || spans_touch(window, op->start_ns, op->end_ns));
+    array_keep(range, &timeline->ranges, spans_touch(window, range->start_ns, range->end_ns));
 }
 
 bool timeline_crop(struct timeline *timeline, const struct selection *selection, int64_t length_ns,

@@ -98,16 +98,10 @@ static int compare_ranges(const void *left, const void *right)
     return order ? order : COMPARE(a->name, b->name);
 }
 
-/* Keeps the records that lie within `bounds`, and adds the number of the others to `dropped`. */
-#define keep_possible(array, bounds, dropped)                                                      \
-    do {                                                                                           \
-        size_t kept = 0;                                                                           \
-        array_each (record, array)                                                                 \
-            if (is_possible(record->start_ns, record->end_ns, bounds))                             \
-                (array)->items[kept++] = *record;                                                  \
-        (dropped) += (array)->count - kept;                                                        \
-        (array)->count = kept;                                                                     \
-    } while (0)
+static size_t timed_records(const struct timeline *timeline)
+{
+    return timeline->calls.count + timeline->ops.count + timeline->ranges.count;
+}
 
 static bool is_possible(int64_t start_ns, int64_t end_ns, struct span bounds)
 {
@@ -146,10 +140,11 @@ static struct span possible_times(const struct timeline *timeline)
 static void drop_impossible(struct timeline *timeline)
 {
     struct span bounds = possible_times(timeline);
-    uint64_t dropped = 0;
-    keep_possible(&timeline->calls, bounds, dropped);
-    keep_possible(&timeline->ops, bounds, dropped);
-    keep_possible(&timeline->ranges, bounds, dropped);
+    size_t count = timed_records(timeline);
+    array_keep(call, &timeline->calls, is_possible(call->start_ns, call->end_ns, bounds));
+    array_keep(op, &timeline->ops, is_possible(op->start_ns, op->end_ns, bounds));
+    array_keep(range, &timeline->ranges, is_possible(range->start_ns, range->end_ns, bounds));
+    size_t dropped = count - timed_records(timeline);
     if (dropped)
         catalog_note(timeline->catalog, NOTE_SKIPPED, NONE, dropped,
                      "their times are zero, reversed or out of range");
@@ -182,14 +177,11 @@ static void move_to_zero(struct timeline *timeline, struct span extent)
         op->start_ns -= zero_ns;
         op->end_ns -= zero_ns;
     }
-    size_t kept = 0;
     array_each (range, &timeline->ranges) {
         range->start_ns = max_ns(range->start_ns, zero_ns) - zero_ns;
         range->end_ns = min_ns(range->end_ns, extent.end_ns) - zero_ns;
-        if (range->start_ns <= range->end_ns)
-            timeline->ranges.items[kept++] = *range;
     }
-    timeline->ranges.count = kept;
+    array_keep(range, &timeline->ranges, range->start_ns <= range->end_ns);
     array_sort_by_key(&timeline->ranges, compare_ranges); /* those that were cut to start at 0 */
     struct catalog *catalog = timeline->catalog;
     array_each (note, &catalog->notes)
@@ -203,7 +195,7 @@ static void move_to_zero(struct timeline *timeline, struct span extent)
 
 bool timeline_tidy(struct timeline *timeline, struct error *err)
 {
-    if (timeline->calls.count + timeline->ops.count + timeline->ranges.count > MAX_RECORDS)
+    if (timed_records(timeline) > MAX_RECORDS)
         return error_set(err, "more than %d million records, which is the limit",
                          MAX_RECORDS / 1000000);
     drop_impossible(timeline);
