@@ -10,6 +10,8 @@
 #include "threads.h"
 
 #define WIDE_TEXT_BYTES 1024
+#define WRITE_PERIOD_NS 50000000
+#define WRITES_PER_PERIOD 100
 /* What a push or pop returns when no tool is attached. */
 #define DEPTH_UNTRACKED (-2)
 
@@ -59,18 +61,47 @@ static nvtxRangeId_t start_range(const char *text)
     return range.id;
 }
 
+/* The child of a process that had started CUDA, such as a data loader's worker, has no thread to
+ * write for it, and seldom runs its exit handlers. So it writes at once, while that costs little.
+ */
+static void write_through(int64_t now_ns)
+{
+    static _Atomic int64_t period;
+    static _Atomic unsigned writes;
+    if (atomic_exchange(&period, now_ns / WRITE_PERIOD_NS) != now_ns / WRITE_PERIOD_NS)
+        writes = 0;
+    if (writes++ < WRITES_PER_PERIOD)
+        output_drain();
+}
+
 static void end_range(nvtxRangeId_t id)
 {
+    if (!id)
+        return;
     struct spool_range range = {.time_ns = spool_now(), .id = id};
-    if (id)
-        output_record(SPOOL_RANGE_END, &range, sizeof range, NULL);
+    output_record(SPOOL_RANGE_END, &range, sizeof range, NULL);
+    if (session_is_forked())
+        write_through(range.time_ns);
+}
+
+static bool make_room_to_push(struct thread_state *thread)
+{
+    if (thread->range_depth < thread->range_capacity)
+        return true;
+    size_t capacity = 2 * thread->range_capacity + 16;
+    struct pushed_range *ranges = reallocarray(thread->ranges, capacity, sizeof *ranges);
+    if (ranges) {
+        thread->ranges = ranges;
+        thread->range_capacity = capacity;
+    }
+    return ranges;
 }
 
 static int push_in(nvtxDomainHandle_t domain, const char *text)
 {
     struct thread_state *thread = threads_current();
-    if (thread && thread->range_depth++ < MAX_RANGE_DEPTH)
-        thread->ranges[thread->range_depth - 1] = (struct pushed_range){domain, start_range(text)};
+    if (thread && make_room_to_push(thread))
+        thread->ranges[thread->range_depth++] = (struct pushed_range){domain, start_range(text)};
     return DEPTH_UNTRACKED;
 }
 
@@ -78,11 +109,7 @@ static int push_in(nvtxDomainHandle_t domain, const char *text)
 static int pop_in(nvtxDomainHandle_t domain)
 {
     struct thread_state *thread = threads_current();
-    if (thread && thread->range_depth > MAX_RANGE_DEPTH) {
-        thread->range_depth--;
-        return DEPTH_UNTRACKED;
-    }
-    for (unsigned i = thread ? thread->range_depth : 0; i-- > 0;) {
+    for (size_t i = thread ? thread->range_depth : 0; i-- > 0;) {
         struct pushed_range *range = &thread->ranges[i];
         if (range->domain == domain) {
             end_range(range->id);

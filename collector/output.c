@@ -162,7 +162,9 @@ static void count_loss(const char *records, size_t size_bytes, size_t written_by
 
 bool output_drain(void)
 {
-    int saved_errno = errno;
+    int saved_errno = errno, cancel_state;
+    /* One of the program's threads, cancelled in a write, would keep the lock for ever. */
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     pthread_mutex_lock(&file_lock);
     pthread_mutex_lock(&stage_lock);
     const char *records = stage;
@@ -180,6 +182,7 @@ bool output_drain(void)
     }
     bool wanted = !file.abandoned;
     pthread_mutex_unlock(&file_lock);
+    pthread_setcancelstate(cancel_state, NULL);
     errno = saved_errno;
     return wanted;
 }

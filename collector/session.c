@@ -235,6 +235,8 @@ void session_leave(enum spool_state how)
     if (served_pid != getpid() || state >= SPOOL_EXITED)
         return;
     int saved_errno = errno;
+    while (sem_trywait(&left) == 0) /* the late answer to an exec that then failed */
+        continue;
     leaving = how;
     sem_post(&wake_flusher);
     wait_for(&left, LEAVE_TIMEOUT_NS);

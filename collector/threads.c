@@ -13,13 +13,19 @@ static struct thread_state *threads;
 static pthread_key_t exit_key;
 static _Thread_local struct thread_state *current;
 
+static void free_thread(struct thread_state *thread)
+{
+    free(thread->ranges);
+    free(thread);
+}
+
 static void forget_thread(void *data)
 {
     struct thread_state *thread = data;
     pthread_mutex_lock(&lock);
     DL_DELETE(threads, thread);
     pthread_mutex_unlock(&lock);
-    free(thread);
+    free_thread(thread);
     current = NULL;
 }
 
@@ -84,8 +90,9 @@ void threads_tick(void)
 void threads_after_fork(void)
 {
     lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-    if (current)
+    if (current) {
         pthread_setspecific(exit_key, NULL);
-    free(current);
+        free_thread(current);
+    }
     current = threads = NULL;
 }

@@ -8,7 +8,6 @@
 #include "stacks.h"
 
 #define MAX_CALL_DEPTH 4
-#define MAX_RANGE_DEPTH 256
 #define REMEMBERED_HANDLES 128
 
 /* A handle of the driver's, and the id that it stands for while the generation lasts. */
@@ -41,8 +40,9 @@ struct thread_state {
     unsigned call_depth;
     struct spool_call calls[MAX_CALL_DEPTH];
     struct known_handle handles[REMEMBERED_HANDLES];
-    unsigned range_depth;
-    struct pushed_range ranges[MAX_RANGE_DEPTH];
+    /* Grows without limit: a program that misses a pop in each step has ranges after those. */
+    struct pushed_range *ranges;
+    size_t range_depth, range_capacity;
     struct stack_memory stacks;
 };
 
