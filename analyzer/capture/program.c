@@ -17,6 +17,7 @@
 #include "base/memory.h"
 
 #define WITNESS_PATIENCE_NS 10000000
+#define STATUS_NOT_TRIED 125
 #define STATUS_CANNOT_RUN 126
 #define STATUS_NOT_FOUND 127
 
@@ -86,7 +87,7 @@ bool program_start(struct program *program, char *const argv[], char *const sett
                    struct error *err)
 {
     *program =
-        (struct program){.witness_socket = -1, .wait_status = W_EXITCODE(STATUS_CANNOT_RUN, 0)};
+        (struct program){.witness_socket = -1, .wait_status = W_EXITCODE(STATUS_NOT_TRIED, 0)};
     sigset_t held = held_signals();
     sigprocmask(SIG_BLOCK, &held, &program->old_mask);
     sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &program->old_child_action);
@@ -107,13 +108,17 @@ bool program_start(struct program *program, char *const argv[], char *const sett
     return !cause || error_set(err, "%s: %s", argv[0], strerror(cause));
 }
 
+static bool asks_to_stop(int number)
+{
+    return number == SIGINT || number == SIGTERM || number == SIGQUIT;
+}
+
 static void handle_signal(struct program *program, const siginfo_t *info)
 {
     int number = info->si_signo;
     if (number == SIGCHLD || info->si_pid == getpid()) /* such as our own SIGPIPE or SIGXFSZ */
         return;
-    if (number == SIGINT || number == SIGTERM || number == SIGQUIT)
-        program->interrupted = true;
+    program->interrupted |= asks_to_stop(number);
     /* What a command sends to its parent was meant for ours. */
     if (!reached_command(program, number))
         kill(info->si_pid == program->pid ? getppid() : program->pid, number);
@@ -155,7 +160,7 @@ void program_release(struct program *program)
     /* What came after the command's end is too late to change its status. */
     sigset_t held = held_signals();
     for (int number; (number = sigtimedwait(&held, NULL, &(struct timespec){0, 0})) > 0;)
-        program->interrupted |= number == SIGINT || number == SIGTERM || number == SIGQUIT;
+        program->interrupted |= asks_to_stop(number);
     sigaction(SIGCHLD, &program->old_child_action, NULL);
     sigprocmask(SIG_SETMASK, &program->old_mask, NULL);
 }

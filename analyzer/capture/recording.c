@@ -43,6 +43,15 @@ struct writer {
     int64_t committed_ns;
 };
 
+char *recording_find_collector(void)
+{
+    char *path = paths_private("libcutline-collector.so");
+    if (access(path, R_OK) == 0)
+        return path;
+    free(path);
+    return NULL;
+}
+
 const char *recording_driver_problem(void)
 {
     void *driver = dlopen("libcuda.so.1", RTLD_LAZY);
@@ -126,23 +135,25 @@ static bool follow(struct writer *writer, struct program *program, struct error 
 }
 
 /* A launcher can return just before the last of its processes is gone. One that it left running
- * in the background is not waited for. */
+ * in the background is not waited for, but all that is in the spool by then is read. */
 static bool read_the_rest(struct writer *writer, struct error *err)
 {
     int64_t until_ns = clock_now_ns() + STRAGGLER_NS;
-    for (bool last = false;;) {
-        for (bool more = true; more;) {
-            if (!writer_step(writer, &more, err))
-                return false;
-            if (clock_now_ns() > until_ns && spool_has_writers(writer->spool))
-                return true;
-        }
-        if (last)
-            return true;
-        last = !spool_has_writers(writer->spool);
-        if (!last)
+    bool more;
+    for (;;) {
+        if (!writer_step(writer, &more, err))
+            return false;
+        if (clock_now_ns() > until_ns || (!more && !spool_has_writers(writer->spool)))
+            break;
+        if (!more)
             nanosleep(&(struct timespec){0, STRAGGLER_POLL_NS}, NULL);
     }
+    spool_seal(writer->spool);
+    do {
+        if (!writer_step(writer, &more, err))
+            return false;
+    } while (more);
+    return true;
 }
 
 static void note_arguments(struct catalog *catalog, char *const argv[])
@@ -171,16 +182,23 @@ static void summarize(const struct catalog *catalog, struct outcome *outcome)
     map_free(&told);
 }
 
+/* What to say if no process turns out to have used CUDA. */
+static const char *why_empty(const struct catalog *catalog, const char *collector)
+{
+    if (!collector)
+        return NO_COLLECTOR;
+    const char *problem = catalog->gpus.count ? NULL : recording_driver_problem();
+    return problem ? problem : "the program made no CUDA call";
+}
+
 static bool writer_finish(struct writer *writer, const struct recording *recording,
-                          const char *silence, struct error *err)
+                          const char *collector, struct error *err)
 {
     if (!read_the_rest(writer, err))
         return false;
     struct catalog *catalog = store_sink(writer->store)->catalog;
-    if (!silence && !catalog->gpus.count)
-        silence = recording_driver_problem();
     release_reserve(writer);
-    spool_finish(writer->spool, silence ? silence : "the program made no CUDA call");
+    spool_finish(writer->spool, why_empty(catalog, collector));
     if (recording->keep_arguments)
         note_arguments(catalog, recording->argv);
     profile_embed(catalog);
@@ -190,6 +208,8 @@ static bool writer_finish(struct writer *writer, const struct recording *recordi
 static bool start(struct program *program, const struct recording *recording,
                   const struct spool_folder *folder, const char *collector, struct error *err)
 {
+    if (!collector)
+        return program_start(program, recording->argv, (char *[]){NULL}, err);
     int64_t start_ns = folder->header.start_ns + recording->delay_ns;
     char *settings[] = {
         text_format("CUDA_INJECTION64_PATH=%s", collector),
@@ -201,8 +221,7 @@ static bool start(struct program *program, const struct recording *recording,
         text_format(SPOOL_ENV_ON_REQUEST "=%d", recording->on_request),
         NULL,
     };
-    bool ok =
-        program_start(program, recording->argv, collector[0] ? settings : (char *[]){NULL}, err);
+    bool ok = program_start(program, recording->argv, settings, err);
     for (char **setting = settings; *setting; setting++)
         free(*setting);
     return ok;
@@ -210,7 +229,7 @@ static bool start(struct program *program, const struct recording *recording,
 
 /* The spool is kept if it holds more than the trace. */
 static bool write_trace(struct program *program, const struct recording *recording,
-                        struct spool_folder *folder, const char *silence, struct outcome *outcome,
+                        struct spool_folder *folder, const char *collector, struct outcome *outcome,
                         struct error *err)
 {
     struct writer writer = {.reserve = -1};
@@ -219,7 +238,7 @@ static bool write_trace(struct program *program, const struct recording *recordi
     while (!program->has_ended)
         program_wait(program, COMMIT_NS);
     spool_folder_ended(folder, program->wait_status);
-    ok = ok && writer_finish(&writer, recording, silence, err);
+    ok = ok && writer_finish(&writer, recording, collector, err);
     if (ok)
         summarize(store_sink(writer.store)->catalog, outcome);
     folder->keep = !ok || writer.is_full;
@@ -234,15 +253,10 @@ bool recording_run(const struct recording *recording, struct outcome *outcome, s
     if (!spool_folder_create(&folder, recording->path, recording->argv[0], recording->run_id, err))
         return false;
 
-    char *collector = paths_private(COLLECTOR_FILE);
-    const char *silence = NULL;
-    if (access(collector, R_OK) != 0) {
-        silence = NO_COLLECTOR;
-        collector[0] = '\0';
-    }
+    char *collector = recording_find_collector();
     struct program program;
-    outcome->started = start(&program, recording, &folder, collector, err);
-    bool ok = outcome->started && write_trace(&program, recording, &folder, silence, outcome, err);
+    bool ok = start(&program, recording, &folder, collector, err) &&
+              write_trace(&program, recording, &folder, collector, outcome, err);
     if (folder.keep)
         fprintf(stderr, "cutline: the spool is kept; `cutline import %s -o FILE` recovers it\n",
                 folder.path);

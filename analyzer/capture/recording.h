@@ -6,7 +6,6 @@
 
 #include "base/error.h"
 
-#define COLLECTOR_FILE "libcutline-collector.so"
 #define NO_COLLECTOR "this cutline has no collector, which needs the CUDA Toolkit to build"
 
 struct recording {
@@ -21,7 +20,6 @@ struct recording {
 };
 
 struct outcome {
-    bool started;     /* the command ran */
     bool interrupted; /* by a signal to cutline */
     int status;       /* the command's, as a shell gives it; -1 if it was not tried */
     bool has_work;    /* some process used a GPU */
@@ -31,6 +29,9 @@ struct outcome {
 /* False if there is no finished trace. Once the command has started, it runs to its end whatever
  * goes wrong here. */
 bool recording_run(const struct recording *recording, struct outcome *outcome, struct error *err);
+
+/* The path of the collector, which the caller frees; NULL if this build has none. */
+char *recording_find_collector(void);
 
 /* NULL if the NVIDIA driver can be loaded, else why not. */
 const char *recording_driver_problem(void);

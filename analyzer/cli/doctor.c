@@ -81,8 +81,8 @@ static bool check_recording(char *probe)
 static int run_doctor(const struct arguments *arguments, struct error *err)
 {
     (void)arguments;
-    char *collector = paths_private(COLLECTOR_FILE), *probe = paths_private("cutline-probe");
-    bool installed = access(collector, R_OK) == 0 && access(probe, X_OK) == 0;
+    char *collector = recording_find_collector(), *probe = paths_private("cutline-probe");
+    bool installed = collector && access(probe, X_OK) == 0;
     const char *driver_problem = recording_driver_problem();
     say(installed, "collector", installed ? collector : NO_COLLECTOR);
     say(!driver_problem, "driver", driver_problem ? driver_problem : "libcuda.so.1 loads");

@@ -27,6 +27,7 @@ struct spool_file {
     int fd;
     struct image *image; /* NULL until its header is there */
     off_t offset;
+    off_t sealed_bytes; /* its size at spool_seal(), if it was then being written; else 0 */
     bool damaged;
 };
 
@@ -36,6 +37,7 @@ struct spool {
     struct map seen;                /* the files' start times */
     ARRAY(struct spool_file) files; /* those not finished */
     size_t image_count;
+    bool is_sealed;
     int64_t links_sampled_ns;
     char *chunk;
 };
@@ -134,7 +136,8 @@ static bool open_image(struct spool *spool, struct spool_file *file)
 /* Returns the bytes of the whole records that it took. */
 static size_t read_chunk(struct spool *spool, struct spool_file *file, size_t budget_bytes)
 {
-    ssize_t got = file->damaged ? 0 : pread(file->fd, spool->chunk, CHUNK_BYTES, file->offset);
+    bool is_over = file->damaged || (file->sealed_bytes && file->offset >= file->sealed_bytes);
+    ssize_t got = is_over ? 0 : pread(file->fd, spool->chunk, CHUNK_BYTES, file->offset);
     size_t at = 0;
     while (got > 0 && at < budget_bytes && at + SPOOL_WORD <= (size_t)got) {
         const struct spool_head *record = (const void *)(spool->chunk + at);
@@ -191,7 +194,7 @@ static void finish_file(struct spool *spool, struct spool_file *file)
         if (file->damaged)
             catalog_note(spool->run.catalog, NOTE_LOST, file->image->process, 0,
                          "the rest of its spool is damaged");
-        image_finish(file->image, is_being_written(file));
+        image_finish(file->image, file->sealed_bytes || is_being_written(file));
     }
     close_file(file);
 }
@@ -223,7 +226,8 @@ static void sample_links(struct spool *spool)
 
 size_t spool_read(struct spool *spool, size_t budget_bytes, bool *more)
 {
-    find_new_files(spool);
+    if (!spool->is_sealed)
+        find_new_files(spool);
     *more = false;
     size_t kept = 0, total_bytes = 0, share_bytes = budget_bytes / (spool->files.count | 1) + 1;
     array_each (file, &spool->files) {
@@ -257,7 +261,17 @@ bool spool_has_writers(const struct spool *spool)
     return false;
 }
 
-void spool_finish(struct spool *spool, const char *silence)
+void spool_seal(struct spool *spool)
+{
+    find_new_files(spool);
+    spool->is_sealed = true;
+    struct stat status;
+    array_each (file, &spool->files)
+        if (open_image(spool, file) && is_being_written(file) && fstat(file->fd, &status) == 0)
+            file->sealed_bytes = status.st_size;
+}
+
+void spool_finish(struct spool *spool, const char *why_empty)
 {
     struct spool_run *run = &spool->run;
     struct catalog *catalog = run->catalog;
@@ -270,7 +284,7 @@ void spool_finish(struct spool *spool, const char *silence)
         catalog_note(catalog, NOTE_INFO, run->gpuless, 0,
                      "cuInit failed: the program found no usable GPU");
     } else if (!spool->image_count) {
-        add_unrecorded(run, run->header.pid, NOTE_INFO, silence);
+        add_unrecorded(run, run->header.pid, NOTE_INFO, why_empty);
     }
 
     if (run->wait_status >= 0 && WIFSIGNALED(run->wait_status)) {

@@ -19,9 +19,12 @@ void spool_discard(struct spool *spool, const char *reason);
 /* Whether a process that is not known to have finished still has its file open. */
 bool spool_has_writers(const struct spool *spool);
 
+/* Nothing that is written from now on will be read, so that reading comes to an end. */
+void spool_seal(struct spool *spool);
+
 /* Emits what was still in progress, and notes how each process ended. If none used CUDA, the
- * command is listed as unrecorded, because of `silence`. */
-void spool_finish(struct spool *spool, const char *silence);
+ * command is listed as unrecorded, for the reason `why_empty`. */
+void spool_finish(struct spool *spool, const char *why_empty);
 
 /* Accepts NULL. */
 void spool_close(struct spool *spool);
