@@ -14,7 +14,6 @@
 #include "render/terminal.h"
 #include "report/report.h"
 
-#define MAX_RUNS 999
 /* Analysing more than this would keep the user waiting for something they did not ask for. */
 #define VERDICT_LIMIT_BYTES (4 << 20)
 
@@ -89,6 +88,8 @@ static int record_runs(struct recording *recording, const struct destination *de
         recording->run_id = run_id;
         struct outcome outcome;
         bool ok = recording_run(recording, &outcome, err);
+        if (ok && path == destination->paths.items)
+            destination_remove_outdated(destination);
         sighandler_t on_closed_pipe = signal(SIGPIPE, SIG_IGN); /* the status is the program's */
         if (ok)
             print_outcome(destination, output, *path, color, &outcome);

@@ -9,6 +9,7 @@ import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import pytest
 from conftest import BUILD, ROOT
@@ -150,6 +151,32 @@ class TestAnyCommand:
         ids = {Trace(f"runs/{name}").value("select run_id from run") for name in os.listdir("runs")}
         assert len(ids) == 2
 
+    def test_a_series_that_stops_early_does_not_mix_either(self, record):
+        record("true", options=["--runs", "4", "-o", "runs"])
+        os.remove("runs/run-003.sqlite")
+        again = ["--runs", "2", "-o", "runs", "--force"]
+        record("./missing", options=again, status=127)
+        assert len(os.listdir("runs")) == 3
+        record("false", options=again, status=1)
+        assert os.listdir("runs") == ["run-001.sqlite"]
+
+    def test_a_series_in_a_job_of_one_task(self, record, monkeypatch):
+        monkeypatch.setenv("SLURM_STEP_NUM_TASKS", "1")
+        monkeypatch.setenv("SLURM_PROCID", "0")
+        record("true", options=["--runs", "2", "-o", "runs/"])
+        assert sorted(os.listdir("runs")) == ["run-001.sqlite", "run-002.sqlite"]
+        monkeypatch.setenv("SLURM_STEP_NUM_TASKS", "2")
+        record("true", options=["--runs", "2", "-o", "job/"], status=125)
+
+    def test_ranks_left_by_a_larger_job_are_another_run(self, record, monkeypatch):
+        for size, rank in ("3", "2"), ("2", "0"), ("2", "1"):
+            monkeypatch.setenv("WORLD_SIZE", size)
+            monkeypatch.setenv("RANK", rank)
+            record("true", options=["-o", "job"])
+        files = [Trace(f"job/{name}") for name in sorted(os.listdir("job"))]
+        first, second, left = (file.value("select run_id from run") for file in files)
+        assert first == second != left
+
 
 @needs_collector
 class TestContents:
@@ -233,6 +260,11 @@ class TestContents:
         assert trace.value("select start_ns from ranges where name = 'before'") == 0
         assert trace.column("select name from threads where name is not null") == ["feeder"]
 
+    def test_ranges_that_are_never_popped_cost_no_later_ones(self, play):
+        trace = play("gpu 0" + " push leaked" * 1000 + " push step launch 1 sync pop")
+        counts = "select name, count(*) from ranges where kind = 'user' group by 1"
+        assert trace.rows(counts) == [("leaked", 1000), ("step", 1)]
+
     def test_many_threads(self, play):
         trace = play("threads 10000")
         assert trace.complete
@@ -294,6 +326,12 @@ class TestProcesses:
         assert trace.value("select count(*) from ranges where name = 'outer'") == 1
         assert trace.complete
 
+    @pytest.mark.parametrize("ending", ["quick_exit 0", "raise 9"])
+    def test_ranges_of_a_forked_worker(self, play, ending):
+        trace = play(f"gpu 0 launch 1 sync fork 8 push load pop push load pop {ending}")
+        assert trace.value("select count(*) from ranges where name = 'load'") == 2
+        assert trace.complete
+
     def test_a_launcher_that_only_looks_at_the_gpus_is_no_loss(self, record):
         script = "CUDA_VISIBLE_DEVICES= $0 gpu 0; $0 gpu 0 launch 1 sync"
         trace = record("sh", "-c", script, PLAYER)
@@ -319,6 +357,32 @@ class TestProcesses:
         trace = record("sh", "-c", script, PLAYER)
         os.close(hold)
         assert trace.kernels == 3
+        assert trace.notes("incomplete") == ["still running when the recording ended"]
+
+    def test_a_process_left_in_the_background_costs_no_backlog(self, start):
+        os.mkfifo("hold")
+        hold = os.open("hold", os.O_RDWR)
+        script = """$0 gpu 0 say up read_line <hold >up 2>&1 &
+                    until test -s up; do sleep 0.05; done; echo $$ >pid
+                    exec $0 gpu 0 say up read_line launch 200000 sync"""
+        process = start("sh", "-c", script, PLAYER)
+        command = Path("/proc", Path("pid").read_text().strip())
+        process.send_signal(signal.SIGSTOP)
+        print("go", file=process.stdin, flush=True)
+        while "zombie" not in (command / "status").read_text():
+            time.sleep(0.01)
+        process.send_signal(signal.SIGCONT)
+        while command.exists():
+            time.sleep(0.001)
+        # The second that record grants to such processes passes with the spool still unread.
+        time.sleep(0.01)
+        process.send_signal(signal.SIGSTOP)
+        time.sleep(1.1)
+        process.send_signal(signal.SIGCONT)
+        assert process.wait() == 0
+        os.close(hold)
+        trace = Trace("cutline.sqlite")
+        assert trace.kernels == 200000
         assert trace.notes("incomplete") == ["still running when the recording ended"]
 
     @needs_mpirun
