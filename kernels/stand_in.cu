@@ -14,8 +14,10 @@ static __device__ uint64_t timer_ns()
 }
 
 /* Time spent switched out does not count, as it would not for a kernel with work to do. */
-__global__ void stand_in(uint64_t duration_ns)
+__global__ void stand_in(uint64_t longest_ns, float taper_ns)
 {
+    uint64_t duration_ns = longest_ns - (uint64_t)(taper_ns * blockIdx.x);
+
     if (threadIdx.x == 0 && duration_ns > 0) {
         for (uint64_t spent_ns = 0, last = timer_ns(); spent_ns < duration_ns;) {
             uint64_t now = timer_ns();

@@ -6,7 +6,8 @@
 extern "C" {
 #endif
 
-/* For cudaLaunchKernel(). Its one argument is a uint64_t: the nanoseconds that each block runs. */
+/* For cudaLaunchKernel(). Its arguments are the nanoseconds that the first block runs, a uint64_t,
+ * and how many fewer each further block runs, a float. */
 const void *kernel_stand_in(void);
 
 #ifdef __cplusplus

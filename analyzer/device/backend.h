@@ -34,6 +34,7 @@ struct backend_op {
         struct {
             uint64_t duration_ns;
             uint32_t blocks, threads; /* cut to what the GPU holds at once; 0 blocks fill it */
+            float idle_share;         /* of the SMs' time, which its tail leaves to other kernels */
         };
         struct {
             void *destination;

@@ -50,6 +50,7 @@ struct plan_op {
         struct {
             float duration_ns;
             uint32_t blocks, threads; /* 0 blocks fill the GPU */
+            float idle_share;         /* as in struct backend_op */
         };
         struct {
             uint64_t bytes;

@@ -156,6 +156,9 @@ static struct plan_op kernel_for(const struct writer *writer, const struct task 
 
     if (task->flags & TASK_FILLS_GPU) {
         kernel.blocks = 0;
+        if (task->work_ns > 0)
+            kernel.idle_share =
+                1 - (float)machine_packed_work_ns(writer->graph, task) / task->work_ns;
     } else if (op->shape != NONE) {
         const struct shape *shape = &writer->timeline->catalog->shapes.items[op->shape];
         double blocks = (double)shape->grid[0] * shape->grid[1] * shape->grid[2];

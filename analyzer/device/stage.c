@@ -81,7 +81,8 @@ static struct backend_op bind(const struct stage *stage, uint64_t *offsets,
 {
     if (op->kind == OP_KERNEL)
         return (struct backend_op){BACKEND_KERNEL, .duration_ns = (uint64_t)op->duration_ns,
-                                   .blocks = op->blocks, .threads = op->threads};
+                                   .blocks = op->blocks, .threads = op->threads,
+                                   .idle_share = op->idle_share};
 
     bool within = op->kind != OP_MEMSET && op->from_pool == op->to_pool;
     char *destination = take(stage, offsets, op->to_pool, within ? 2 * op->bytes : op->bytes);

@@ -24,6 +24,7 @@ struct backend_context {
 struct launch {
     dim3 grid, block;
     uint64_t spin_ns;
+    float taper_ns;
 };
 
 static atomic_int first_error;
@@ -177,7 +178,8 @@ static void event_wait(struct backend_event *event)
     check(cudaEventSynchronize((cudaEvent_t)event));
 }
 
-/* One wave of blocks, so that the kernel takes as long as one block does. */
+/* One wave of blocks, so that the kernel takes as long as its first block does. The later ones end
+ * sooner, which lets a kernel from another stream start, as the real kernel's tail did. */
 static struct launch launch_for(const struct backend_op *op)
 {
     unsigned threads = op->blocks == 0 ? FILLING_BLOCK_THREADS : op->threads;
@@ -187,13 +189,14 @@ static struct launch launch_for(const struct backend_op *op)
     if (resident > current.blocks_per_multiprocessor)
         resident = current.blocks_per_multiprocessor;
     unsigned wave = resident * current.multiprocessors;
+    unsigned blocks = op->blocks == 0 || op->blocks > wave ? wave : op->blocks;
+    uint64_t spin_ns =
+        op->duration_ns > STAND_IN_OVERHEAD_NS ? op->duration_ns - STAND_IN_OVERHEAD_NS : 0;
 
-    return (struct launch){
-        .grid = {op->blocks == 0 || op->blocks > wave ? wave : op->blocks, 1, 1},
-        .block = {threads, 1, 1},
-        .spin_ns =
-            op->duration_ns > STAND_IN_OVERHEAD_NS ? op->duration_ns - STAND_IN_OVERHEAD_NS : 0,
-    };
+    return (struct launch){{blocks, 1, 1},
+                           {threads, 1, 1},
+                           spin_ns,
+                           2 * op->idle_share * (float)spin_ns / (float)blocks};
 }
 
 static void issue(const struct backend_op *op, struct backend_stream *handle)
@@ -202,7 +205,7 @@ static void issue(const struct backend_op *op, struct backend_stream *handle)
 
     if (op->kind == BACKEND_KERNEL) {
         struct launch launch = launch_for(op);
-        void *arguments[] = {&launch.spin_ns};
+        void *arguments[] = {&launch.spin_ns, &launch.taper_ns};
 
         check(cudaLaunchKernel(kernel_stand_in(), launch.grid, launch.block, arguments, 0, stream));
     } else if (op->kind == BACKEND_COPY) {
@@ -216,7 +219,7 @@ static void add_node(cudaGraph_t graph, const struct backend_op *op, cudaGraphNo
 {
     if (op->kind == BACKEND_KERNEL) {
         struct launch launch = launch_for(op);
-        void *arguments[] = {&launch.spin_ns};
+        void *arguments[] = {&launch.spin_ns, &launch.taper_ns};
         struct cudaKernelNodeParams kernel = {.func = (void *)kernel_stand_in(),
                                               .gridDim = launch.grid,
                                               .blockDim = launch.block,
