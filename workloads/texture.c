@@ -9,8 +9,8 @@
 #include <string.h>
 
 enum {
-    CONTEXTS_BEFOREHAND,
-    CONTEXTS_FIRST_USE
+    BEFOREHAND,
+    FIRST_USE
 };
 
 struct slice {
@@ -24,12 +24,12 @@ struct slice {
 };
 
 struct texture {
-    int lanes, size, radius, contexts;
+    int lanes, size, radius, contexts, buffers;
     uint8_t *image;
     struct slice slices[MAX_THREADS];
 };
 
-static void set_up(struct texture *all, int index)
+static void make_buffers(struct texture *all, int index)
 {
     struct slice *slice = &all->slices[index];
     struct cudaChannelFormatDesc format = {.x = 8, .f = cudaChannelFormatKindUnsigned};
@@ -39,7 +39,6 @@ static void set_up(struct texture *all, int index)
     slice->rows = (index + 1) * all->size / all->lanes - slice->first_row;
     size_t slice_bytes = (size_t)slice->rows * all->size * sizeof(uint32_t);
 
-    lane_open(&slice->lane, index);
     slice->stream = stream_new(cudaStreamNonBlocking);
     slice->filtered = host_alloc(slice_bytes + image_bytes, true);
     slice->image = memcpy((uint8_t *)slice->filtered + slice_bytes, all->image, image_bytes);
@@ -58,9 +57,11 @@ static void filter_slice(void *state, int index)
     struct slice *slice = &all->slices[index];
     size_t size = all->size;
 
-    if (all->contexts == CONTEXTS_FIRST_USE)
-        set_up(all, index);
+    if (all->contexts == FIRST_USE)
+        lane_open(&slice->lane, index);
     lane_enter(&slice->lane);
+    if (all->buffers == FIRST_USE)
+        make_buffers(all, index);
     CHECK(cudaMemcpy2DToArrayAsync(slice->array, 0, 0, slice->image, size, size, size,
                                    cudaMemcpyHostToDevice, slice->stream));
     CHECK(kernel_box_filter(slice->device_filtered, slice->texture, all->size, slice->first_row,
@@ -75,8 +76,11 @@ static void reset(void *state)
 {
     struct texture *all = state;
 
-    for (int i = 0; all->contexts == CONTEXTS_FIRST_USE && i < all->lanes; i++)
+    for (int i = 0; all->buffers == FIRST_USE && i < all->lanes; i++) {
         lane_close(&all->slices[i].lane);
+        if (all->contexts == BEFOREHAND)
+            lane_open(&all->slices[i].lane, i);
+    }
 }
 
 static void run(void *state)
@@ -135,8 +139,10 @@ int main(int argc, char **argv)
 {
     static struct texture all;
     const struct flag flags[] = {
-        {"contexts", "when each lane's context and buffers are made", &all.contexts,
-         CONTEXTS_FIRST_USE, CONTEXTS_BEFOREHAND, .choices = {"beforehand", "first-use"}},
+        {"contexts", "when each lane's context is made", &all.contexts, FIRST_USE, BEFOREHAND,
+         .choices = {"beforehand", "first-use"}},
+        {"buffers", "when its buffers are made and its code is loaded; never before the context",
+         &all.buffers, FIRST_USE, BEFOREHAND, .choices = {"beforehand", "first-use"}},
         {"lanes", "threads, with a lane each", &all.lanes, 8, 8, .min = 1, .max = MAX_THREADS},
         {"size", "the image's width and height", &all.size, 512, 512, .min = MAX_THREADS,
          .max = 16384},
@@ -147,13 +153,17 @@ int main(int argc, char **argv)
                                 .flags = flags};
     struct options options = workload_parse(argc, argv, &usage);
     size_t words = (size_t)all.size * all.size / 4 + 1;
-    bool cold = all.contexts == CONTEXTS_FIRST_USE;
 
+    if (all.contexts == FIRST_USE)
+        all.buffers = FIRST_USE;
+    bool cold = all.buffers == FIRST_USE;
     workload_gpu_count();
     all.image = host_alloc(words * 4, false);
     reference_fill((uint32_t *)all.image, words, 0);
-    for (int i = 0; !cold && i < all.lanes; i++)
-        set_up(&all, i);
+    for (int i = 0; !cold && i < all.lanes; i++) {
+        lane_open(&all.slices[i].lane, i);
+        make_buffers(&all, i);
+    }
     return workload_measure(&(struct workload){&all, reset, run, is_correct, .cold = cold},
                             &options);
 }

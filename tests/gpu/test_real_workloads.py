@@ -76,6 +76,7 @@ def recorded(tmp_path_factory):
         "streams --order copies-first --mib1 1",
         "streams --order transfer-streams --streams0 3 --memory pageable",
         "texture --size 333 --radius 7 --lanes 3",
+        "texture --faulty --contexts beforehand --lanes 2 --repeat 2",
         "exchange --steps 3 --repeat 2",
     ],
 )
