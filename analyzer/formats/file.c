@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "formats/reader.h"
+#include "render/events.h"
 #include "timeline/merge.h"
 
 static const struct reader *const readers[] = {
@@ -9,11 +10,20 @@ static const struct reader *const readers[] = {
     &nsys_report_reader, &nvprof_reader, &kineto_reader,
 };
 
+/* It looks enough like the PyTorch profiler's JSON to be misread as that. */
+static bool is_export(const struct source *source)
+{
+    return strncmp(source->head, EVENTS_OPENING, strlen(EVENTS_OPENING)) == 0;
+}
+
 static bool not_a_trace(struct source *source, struct error *err)
 {
     source->is_foreign = true;
     if (source->head_size == 0)
         return error_set(err, "the file is empty");
+    if (is_export(source))
+        return error_set(err, "it was exported for Perfetto, and cannot be read back; name the "
+                              "trace that it was made from");
     if (source->database)
         return error_set(err, "this database is not a trace of cutline, Nsight Systems or nvprof");
     if (memcmp(source->head,
@@ -33,7 +43,7 @@ static bool emit(struct source *source, struct sink *sink, struct error *err)
 {
     if (source_is_sqlite(source) && !source_open_database(source, err))
         return false;
-    for (size_t i = 0; i < COUNT_OF(readers); i++)
+    for (size_t i = 0; i < COUNT_OF(readers) && !is_export(source); i++)
         if (readers[i]->recognizes(source))
             return readers[i]->read(source, sink, err);
     return source->is_folder ? folder_emit(source, sink, err) : not_a_trace(source, err);

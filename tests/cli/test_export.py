@@ -154,6 +154,13 @@ def test_only_an_earlier_export_is_replaced(cutline, trace, tmp_path):
     assert Export(other.read_text()).slices("kernel")
 
 
+@pytest.mark.parametrize("name", ["out.json", "out.json.gz"])
+def test_an_export_is_not_taken_for_a_trace(cutline, trace, tmp_path, name):
+    cutline("export", trace, "-o", tmp_path / name)
+    assert "exported for Perfetto" in cutline("report", tmp_path / name, status=1).stderr
+    assert cutline.json("report", tmp_path)["totals"] == cutline.json("report", trace)["totals"]
+
+
 def test_a_full_disk_is_an_error(cutline, trace):
     assert "No space left" in cutline("export", trace, "-o", "/dev/full", status=1).stderr
 
