@@ -22,16 +22,30 @@ static void forget_temporary(struct output *output)
     output->temporary = NULL;
 }
 
+/* Such as /dev/stdout, even where the shell has redirected it to a file. */
+static bool links_to_stdout(const char *path)
+{
+    struct stat link, target, out;
+    return lstat(path, &link) == 0 && S_ISLNK(link.st_mode) && stat(path, &target) == 0 &&
+           fstat(STDOUT_FILENO, &out) == 0 && target.st_dev == out.st_dev &&
+           target.st_ino == out.st_ino;
+}
+
+bool output_is_stream(const char *path)
+{
+    struct stat status;
+    return !path || strcmp(path, "-") == 0 || links_to_stdout(path) ||
+           (stat(path, &status) == 0 && !S_ISREG(status.st_mode));
+}
+
 bool output_open(struct output *output, const char *path, struct error *err)
 {
-    if (!path || strcmp(path, "-") == 0) {
+    if (!path || strcmp(path, "-") == 0 || links_to_stdout(path)) {
         *output = (struct output){.file = stdout};
         return true;
     }
     *output = (struct output){.path = path};
-    struct stat status;
-    /* Renaming over /dev/null or a pipe would replace it. */
-    if (stat(path, &status) == 0 && !S_ISREG(status.st_mode)) {
+    if (output_is_stream(path)) { /* renaming over /dev/null or a pipe would replace it */
         output->file = fopen(path, "we");
         return output->file || cannot_write(output, err);
     }

@@ -21,6 +21,9 @@ bool output_commit(struct output *output, struct error *err);
 /* Discards the output unless it was committed. Accepts a zeroed one. */
 void output_close(struct output *output);
 
+/* Whether `path`, which may be NULL, is standard output, a pipe or a device. */
+bool output_is_stream(const char *path);
+
 /* Whether `path`, which may be NULL, ends in `extension` (".svg"), in any case. */
 bool output_has_extension(const char *path, const char *extension);
 

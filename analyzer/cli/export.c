@@ -15,8 +15,7 @@
 static bool may_replace(const char *path, const struct arguments *arguments, struct error *err)
 {
     struct stat target;
-    if (strcmp(path, "-") == 0 || stat(path, &target) != 0 || !S_ISREG(target.st_mode) ||
-        !target.st_size)
+    if (output_is_stream(path) || stat(path, &target) != 0 || !target.st_size)
         return true;
     if (!arguments_spare_traces(arguments, path, err))
         return false;

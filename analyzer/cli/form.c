@@ -1,22 +1,11 @@
 #include "cli/form.h"
 
-#include <string.h>
-#include <sys/stat.h>
-
 #include "base/output.h"
 
 static const char *const extensions[] = {
     [FORM_TEXT] = ".txt",  [FORM_MARKDOWN] = ".md", [FORM_CSV] = ".csv",
     [FORM_JSON] = ".json", [FORM_HTML] = ".html",
 };
-
-/* Standard output, a pipe or a device, whose name says nothing of the form. */
-static bool is_stream(const char *path)
-{
-    struct stat status;
-    return !path || strcmp(path, "-") == 0 ||
-           (stat(path, &status) == 0 && !S_ISREG(status.st_mode));
-}
 
 bool form_choose(const struct arguments *arguments, enum form *form, struct error *err)
 {
@@ -31,7 +20,7 @@ bool form_choose(const struct arguments *arguments, enum form *form, struct erro
             return error_set(err, "%s: --json writes JSON; give -o a name ending in .json", path);
         return arguments_spare_traces(arguments, path, err);
     }
-    if (is_stream(path))
+    if (output_is_stream(path)) /* its name says nothing of the form */
         return true;
     char *known = NULL;
     for (size_t i = 0; i < COUNT_OF(extensions); i++)

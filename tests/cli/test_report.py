@@ -180,6 +180,17 @@ def test_the_default_trace_is_never_replaced(cutline, healthy, tmp_path, command
     assert (tmp_path / "cutline.sqlite").read_bytes() == before
 
 
+@pytest.mark.parametrize("command", ["report", "export"])
+def test_a_link_to_redirected_standard_output_is_written_through(cutline, healthy, command):
+    link, log = healthy.with_name("stdout"), healthy.with_name("log")
+    link.symlink_to("/proc/self/fd/1")
+    log.write_text("earlier\n")
+    with open(log, "a") as file:
+        cutline(command, healthy, "-o", link, capture_output=False, stdout=file)
+    assert link.is_symlink()
+    assert log.read_text() == "earlier\n" + cutline(command, healthy, "-o", "-").stdout
+
+
 def test_a_failure_leaves_the_old_report(cutline, tmp_path):
     old = tmp_path / "out.md"
     old.write_text("old")
