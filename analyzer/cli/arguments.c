@@ -2,12 +2,10 @@
 #include <getopt.h>
 #include <math.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/text.h"
 #include "cli/command.h"
-#include "formats/trace.h"
 
 enum {
     FIRST_LONG_CODE = 256,
@@ -240,53 +238,4 @@ bool arguments_choices(const struct arguments *arguments, const char *option,
         } while (*word++);
     }
     return true;
-}
-
-static bool is_same_file(const char *a, const char *b)
-{
-    struct stat first, second;
-    return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
-           first.st_ino == second.st_ino;
-}
-
-static bool lies_under(const char *path, const char *folder)
-{
-    char *ancestor = realpath(path, NULL);
-    bool found = false;
-    for (char *slash; ancestor && !found && (slash = strrchr(ancestor, '/'));) {
-        *slash = '\0';
-        found = is_same_file(ancestor, folder);
-    }
-    free(ancestor);
-    return found;
-}
-
-static bool holds_trace(const char *path)
-{
-    struct stat status;
-    struct timeline *timeline = NULL;
-    bool found = stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
-                 trace_open(path, &SELECT_ALL, &timeline, &(struct error){""});
-    timeline_free(timeline);
-    return found;
-}
-
-/* A report that was left in a trace's folder is no part of the trace, and may be replaced. */
-static bool spare_trace(const char *trace, const char *path, struct error *err)
-{
-    if (is_same_file(path, trace))
-        return error_set(err, "%s: this is the trace itself; give -o another name", path);
-    if (lies_under(path, trace) && holds_trace(path))
-        return error_set(err, "%s: this is part of the trace; give -o another name", path);
-    return true;
-}
-
-bool arguments_spare_traces(const struct arguments *arguments, const char *path, struct error *err)
-{
-    array_each (argument, &arguments->given) {
-        bool names_trace = !argument->name || strcmp(argument->name, "vs") == 0;
-        if (names_trace && !spare_trace(argument->value, path, err))
-            return false;
-    }
-    return arguments->operands.count || spare_trace(DEFAULT_TRACE, path, err);
 }

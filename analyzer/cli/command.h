@@ -81,10 +81,6 @@ bool arguments_choices(const struct arguments *arguments, const char *option,
                        const char *(*choice)(size_t), const char *every, uint64_t *chosen,
                        struct error *err);
 
-/* Fails if writing `path` would replace one of the command's traces, or a file of one: a PyTorch
- * trace is a .json file too. */
-bool arguments_spare_traces(const struct arguments *arguments, const char *path, struct error *err);
-
 /* The only operand, or DEFAULT_TRACE. */
 const char *arguments_trace(const struct arguments *arguments);
 

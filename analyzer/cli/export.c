@@ -6,7 +6,7 @@
 
 #include "base/output.h"
 #include "base/progress.h"
-#include "cli/command.h"
+#include "cli/overwrite.h"
 #include "formats/trace.h"
 #include "render/events.h"
 #include "render/perfetto.h"
@@ -17,7 +17,7 @@ static bool may_replace(const char *path, const struct arguments *arguments, str
     struct stat target;
     if (output_is_stream(path) || stat(path, &target) != 0 || !target.st_size)
         return true;
-    if (!arguments_spare_traces(arguments, path, err))
+    if (!overwrite_spares_inputs(arguments, path, err))
         return false;
     char opening[sizeof EVENTS_OPENING] = "";
     gzFile file = gzopen(path, "rbe");

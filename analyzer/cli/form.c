@@ -1,6 +1,7 @@
 #include "cli/form.h"
 
 #include "base/output.h"
+#include "cli/overwrite.h"
 
 static const char *const extensions[] = {
     [FORM_TEXT] = ".txt",  [FORM_MARKDOWN] = ".md", [FORM_CSV] = ".csv",
@@ -18,7 +19,7 @@ bool form_choose(const struct arguments *arguments, enum form *form, struct erro
         *form = (enum form)i;
         if (json && *form != FORM_JSON)
             return error_set(err, "%s: --json writes JSON; give -o a name ending in .json", path);
-        return arguments_spare_traces(arguments, path, err);
+        return overwrite_spares_traces(arguments, path, err);
     }
     if (output_is_stream(path)) /* its name says nothing of the form */
         return true;

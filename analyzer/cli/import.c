@@ -1,6 +1,6 @@
 /* cutline import: any trace to a cutline SQLite file. */
 
-#include "cli/command.h"
+#include "cli/overwrite.h"
 #include "formats/store.h"
 #include "formats/trace.h"
 
@@ -8,7 +8,7 @@ static int run_import(const struct arguments *arguments, struct error *err)
 {
     const char *input = arguments_trace(arguments), *output = arguments_value(arguments, "output");
     output = output ? output : DEFAULT_TRACE;
-    if (!arguments_spare_traces(arguments, output, err))
+    if (!overwrite_spares_inputs(arguments, output, err))
         return STATUS_FAILED;
     struct store *store;
     bool ok = store_open(output, STORE_ATOMIC, arguments_value(arguments, "force"), &store, err) &&

@@ -6,7 +6,7 @@
 #include "base/output.h"
 #include "base/progress.h"
 #include "base/text.h"
-#include "cli/command.h"
+#include "cli/overwrite.h"
 #include "formats/trace.h"
 #include "render/gnuplot.h"
 #include "render/plot.h"
@@ -56,7 +56,7 @@ static bool parse_medium(const struct arguments *arguments, struct request *requ
     request->path = path;
     for (request->medium = 0; request->medium < COUNT_OF(extensions); request->medium++)
         if (output_has_extension(path, extensions[request->medium]))
-            return arguments_spare_traces(arguments, path, err);
+            return overwrite_spares_traces(arguments, path, err);
     return error_set(err, "%s: a picture's name must end in .svg, .png, .pdf or .txt", path);
 }
 

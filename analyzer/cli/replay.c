@@ -1,6 +1,6 @@
 /* cutline replay: what a run would take with fixes or on other hardware. */
 #include "base/progress.h"
-#include "cli/command.h"
+#include "cli/overwrite.h"
 #include "formats/store.h"
 #include "formats/trace.h"
 #include "replay/predicted.h"
@@ -131,7 +131,7 @@ static int run_replay(const struct arguments *arguments, struct error *err)
     const char *input = arguments_trace(arguments), *output = arguments_value(arguments, "output");
     struct store *store = NULL;
     struct timeline *timeline = NULL;
-    bool ok = (!output || (arguments_spare_traces(arguments, output, err) &&
+    bool ok = (!output || (overwrite_spares_inputs(arguments, output, err) &&
                            store_open(output, STORE_ATOMIC, arguments_value(arguments, "force"),
                                       &store, err))) &&
               trace_open(input, &arguments->selection, &timeline, err) &&

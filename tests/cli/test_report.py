@@ -167,6 +167,14 @@ def test_no_command_replaces_a_file_of_its_folder(cutline, healthy, command):
     assert healthy.read_bytes() == before
 
 
+@pytest.mark.parametrize("command", ["report", "diff"])
+def test_a_report_replaces_no_other_trace_either(cutline, healthy, pageable, command):
+    before = pageable.read_bytes()
+    traces = [healthy] * (2 if command == "diff" else 1)
+    assert "this is a trace" in cutline(command, *traces, "-o", pageable, status=2).stderr
+    assert pageable.read_bytes() == before
+
+
 def test_a_report_in_the_folder_may_be_replaced(cutline, healthy):
     for _ in range(2):
         cutline("report", healthy.parent, "-o", healthy.parent / "report.json")
@@ -203,3 +211,5 @@ def test_a_failure_leaves_the_old_report(cutline, tmp_path):
 def test_colour_goes_only_where_it_is_asked_for(cutline, healthy, tmp_path):
     assert "\x1b" not in cutline("report", healthy).stdout
     assert "\x1b[1m" in cutline("report", healthy, "--color", "always").stdout
+    cutline("report", healthy, "--color", "always", "-o", tmp_path / "out.txt")
+    assert "\x1b" not in (tmp_path / "out.txt").read_text()
