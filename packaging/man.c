@@ -61,6 +61,11 @@ static void write_overview_sections(void)
         write_option(option);
     puts(".SH ENVIRONMENT");
     write_entry("NO_COLOR", "If set and not empty, text is coloured only with `--color always`.");
+    write_entry("TMPDIR",
+                "Where `record` keeps its spool, and where gzipped databases are unpacked.");
+    write_entry("CUTLINE_CUPTI", "The libcupti to record with, if the program has not loaded one.");
+    write_entry("CUTLINE_PROFILE_DIR",
+                "Where `calibrate` saves its results, and `record` finds them.");
 }
 
 static void write_command_sections(const struct command *command)

@@ -144,6 +144,9 @@ bool arguments_parse(const struct command *command, int argc, char **argv,
     if (arguments_value(arguments, "help"))
         return true;
     size_t count = arguments->operands.count;
+    if (count > command->max_operands && command->max_operands == 1)
+        return error_set(err, "%s takes one trace; for the ranks of a job, name their folder",
+                         command->name);
     if (count < command->min_operands || count > command->max_operands)
         return error_set(err, "usage: cutline %s %s", command->name, command->usage);
     return parse_color(arguments, err) && parse_selection(arguments, err);
@@ -233,7 +236,7 @@ bool arguments_choices(const struct arguments *arguments, const char *option,
                 i++;
             if (!choice(i))
                 return unknown_choice(option, choice, word, length, err);
-            *chosen |= strcmp(choice(i), every) == 0 ? UINT64_MAX : UINT64_C(1) << i;
+            *chosen |= every && strcmp(choice(i), every) == 0 ? UINT64_MAX : UINT64_C(1) << i;
             word += length;
         } while (*word++);
     }

@@ -120,7 +120,7 @@ static int run(const struct arguments *arguments, struct error *err)
 
 const struct command calibrate_command = {
     .name = "calibrate",
-    .usage = "[OPTION]...",
+    .usage = "[OPTIONS]",
     .summary = "measure this machine's links, for narrower savings",
     .description =
         "Measures, on each visible GPU, pinned and pageable copies by size and direction, both "

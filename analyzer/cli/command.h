@@ -76,7 +76,7 @@ bool arguments_duration(const struct arguments *arguments, const char *name, int
                         struct error *err);
 
 /* Reads every use of an option that takes a list such as "a,b", into a bit for each choice.
- * `every` is the word for all of them. Failure is bad usage. */
+ * `every` is the word for all of them, or NULL. Failure is bad usage. */
 bool arguments_choices(const struct arguments *arguments, const char *option,
                        const char *(*choice)(size_t), const char *every, uint64_t *chosen,
                        struct error *err);

@@ -79,7 +79,7 @@ const struct command export_command = {
         (const struct command_option[]){
             {"output", 'o', "FILE", "where to write; gzipped if it ends in .gz, stdout for -",
              NULL},
-            {"force", 0, NULL, "replace FILE even if it is not an earlier export", NULL},
+            {"force", 'f', NULL, "replace FILE even if it is not an earlier export", NULL},
             {0},
         },
     .examples =

@@ -8,6 +8,14 @@ static const char *const extensions[] = {
     [FORM_JSON] = ".json", [FORM_HTML] = ".html",
 };
 
+bool form_is_named_by(const char *path)
+{
+    for (size_t i = 0; i < COUNT_OF(extensions); i++)
+        if (output_has_extension(path, extensions[i]))
+            return true;
+    return false;
+}
+
 bool form_choose(const struct arguments *arguments, enum form *form, struct error *err)
 {
     const char *path = arguments_value(arguments, "output");

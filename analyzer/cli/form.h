@@ -13,6 +13,9 @@ enum form {
     FORM_HTML,
 };
 
+/* Whether the path, which may be NULL, ends as the name of one of the forms does. */
+bool form_is_named_by(const char *path);
+
 /* Reads the options "json" and "output". Failure is bad usage. */
 bool form_choose(const struct arguments *arguments, enum form *form, struct error *err);
 

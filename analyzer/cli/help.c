@@ -27,7 +27,7 @@ static const struct example overview_examples[] = {
 
 const struct command help_overview = {
     .name = "cutline",
-    .usage = "COMMAND [OPTION]... [ARGUMENT]...",
+    .usage = "COMMAND [OPTIONS] [ARGUMENT]...",
     .summary = "find out why the GPUs waited, and what a fix would save",
     .description =
         "cutline tells you why a CUDA program's GPUs waited, what to change, and how much time "

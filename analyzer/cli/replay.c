@@ -1,5 +1,6 @@
 /* cutline replay: what a run would take with fixes or on other hardware. */
 #include "base/progress.h"
+#include "cli/form.h"
 #include "cli/overwrite.h"
 #include "formats/store.h"
 #include "formats/trace.h"
@@ -7,22 +8,23 @@
 #include "report/caveats.h"
 #include "report/prediction.h"
 
+enum {
+    FIX_ALL = 0
+}; /* the causes follow it */
+
 static const char *fix_choice(size_t index)
 {
-    return index ? diagnosis_cause(index - 1) : "all";
+    return index == FIX_ALL ? "all" : diagnosis_cause(index - 1);
 }
 
-static bool is_fix(const struct argument *argument)
+/* A document's name would get a database. */
+static bool check_output_name(const char *path, struct error *err)
 {
-    return argument->name && strcmp(argument->name, "fix") == 0;
-}
-
-static bool check_fix(const char *name, struct error *err)
-{
-    for (size_t i = 0; fix_choice(i); i++)
-        if (strcmp(fix_choice(i), name) == 0)
-            return true;
-    return error_set(err, "--fix: \"%s\" is not a cause; `cutline replay --help` lists them", name);
+    return !form_is_named_by(path) ||
+           error_set(err,
+                     "%s: -o writes the predicted run as a trace, such as predicted.sqlite; the "
+                     "figures go to standard output",
+                     path);
 }
 
 static bool parse_what_if(const struct arguments *arguments, struct what_if *what_if,
@@ -35,30 +37,28 @@ static bool parse_what_if(const struct arguments *arguments, struct what_if *wha
         return error_set(err, "--gpu makes real copies, so --link-gbps cannot set their rate");
     if (!what_if->on_gpu && arguments_value(arguments, "time-limit"))
         return error_set(err, "--time-limit needs --gpu");
-    array_each (argument, &arguments->given)
-        if (is_fix(argument) && !check_fix(argument->value, err))
-            return false;
-    return arguments_duration(arguments, "time-limit", &what_if->limit_ns, err) &&
+    return check_output_name(arguments_value(arguments, "output"), err) &&
+           arguments_choices(arguments, "fix", fix_choice, NULL, &what_if->asked_fixes, err) &&
+           arguments_duration(arguments, "time-limit", &what_if->limit_ns, err) &&
            arguments_number(arguments, "scale-kernels", 0, 1e6, &what_if->kernel_scale, err) &&
            arguments_number(arguments, "link-gbps", 1e-3, 1e6, &what_if->link_rate, err);
 }
 
-static void choose_fixes(const struct arguments *arguments, struct triage *triage,
-                         struct fixes *fixes, struct document *document)
+/* Returns the choices that found nothing to change. */
+static uint64_t choose_fixes(struct what_if *what_if, struct triage *triage)
 {
-    *fixes = (struct fixes){triage, 0};
-    array_each (argument, &arguments->given) {
-        if (!is_fix(argument))
+    uint64_t idle = 0;
+    what_if->fixes = (struct fixes){triage, 0};
+    for (size_t i = 0; fix_choice(i); i++) {
+        if (!(what_if->asked_fixes >> i & 1))
             continue;
-        bool all = strcmp(argument->value, "all") == 0;
-        if (all)
+        if (i == FIX_ALL)
             triage_choose(triage);
-        fix_set set = all ? triage->findings : triage_cause(triage, argument->value);
-        if (!set)
-            document_add(document, BLOCK_WARNING, "--fix %s found nothing to change.",
-                         argument->value);
-        fixes->set |= set;
+        fix_set set = i == FIX_ALL ? triage->findings : triage_cause(triage, fix_choice(i));
+        what_if->fixes.set |= set;
+        idle |= (uint64_t)!set << i;
     }
+    return idle;
 }
 
 /* The hardware changes first, so that a pinned copy gets the new link's rate. */
@@ -82,11 +82,17 @@ static bool measure_on_gpu(struct replay_outcome *outcome, const struct what_if 
     return ok;
 }
 
-static bool store_prediction(const struct model *model, struct change change, struct store *store,
+static bool store_prediction(const struct triage *triage, struct change change, struct store *store,
                              struct error *err)
 {
+    if (!forecaster_is_trusted(&triage->forecaster))
+        return error_set(err,
+                         "there is no prediction to write: with no change the replay takes %s, "
+                         "against the %s traced",
+                         text_duration(triage->forecaster.replayed_ns).text,
+                         text_duration(triage->model->timeline->wall_ns).text);
     struct editor editor;
-    forecast_graph(model, change, &editor);
+    forecast_graph(triage->model, change, &editor);
     predicted_emit(&editor, store_sink(store));
     editor_close(&editor);
     return store_finish(store, err);
@@ -99,24 +105,24 @@ static bool replay(const struct arguments *arguments, const struct timeline *tim
     struct triage *triage = triage_new(timeline);
     struct change change = {.apply = apply_what_if, .context = what_if};
     struct replay_outcome outcome = {.timeline = timeline, .triage = triage};
-    struct document warnings = {0};
-    choose_fixes(arguments, triage, &what_if->fixes, &warnings);
+    uint64_t idle_fixes = choose_fixes(what_if, triage);
     outcome.predicted = forecast_range(&triage->forecaster, change);
     prediction_add_verdict(&outcome, what_if);
     bool ok = !what_if->on_gpu || measure_on_gpu(&outcome, what_if, change, err) ||
               error_context(err, "%s", arguments_trace(arguments));
     if (outcome.measured.passes)
         prediction_add_measurement(&outcome, what_if);
-    array_each (block, &warnings.blocks)
-        document_add(&outcome.document, BLOCK_WARNING, "%s", block->text);
+    for (size_t i = 0; fix_choice(i); i++)
+        if (idle_fixes >> i & 1)
+            document_add(&outcome.document, BLOCK_WARNING, "--fix %s found nothing to change.",
+                         fix_choice(i));
     caveats_add(&outcome.document, timeline, EXTENT_PAGE);
-    ok = ok && (!store || store_prediction(triage->model, change, store, err));
+    ok = ok && (!store || store_prediction(triage, change, store, err));
     progress_stop(progress);
     if (ok && arguments_value(arguments, "json"))
         prediction_write_json(&outcome, stdout);
     else if (ok)
         document_write_text(&outcome.document, arguments->color, stdout);
-    document_free(&warnings);
     reexecution_free(&outcome.measured);
     document_free(&outcome.document);
     triage_free(triage);
@@ -152,12 +158,11 @@ const struct command replay_command = {
         "The trace is first replayed with no change. If that is more than 5% off the traced time, "
         "no prediction is made.\n\n"
         "With --gpu the changed run is also carried out on this machine's GPUs, without the "
-        "program: "
-        "the same threads, streams, waits and allocations, real copies, and kernels that only take "
-        "their time.",
+        "program: the same threads, streams, waits and allocations, real copies, and kernels that "
+        "only take their time.",
     .options =
         (const struct command_option[]){
-            {"fix", 0, "CAUSE", "apply this cause's fix, or all findings' fixes; may be repeated",
+            {"fix", 0, "CAUSE,...", "apply these causes' fixes, or all findings' fixes",
              fix_choice},
             {"scale-kernels", 0, "F", "make every kernel take F times as long", NULL},
             {"link-gbps", 0, "N", "set the one-way rate of pinned copies between host and GPU",

@@ -7,6 +7,7 @@
 #include "rules/triage.h"
 
 struct what_if {
+    uint64_t asked_fixes; /* a bit for each choice of --fix */
     struct fixes fixes;
     double kernel_scale, link_rate;
     bool on_gpu;

@@ -113,7 +113,9 @@ static void describe_outcome(const struct report *report, char **text)
         text_append(text, " %zu finding%s, %s.", count, text_plural(count),
                     diagnosis->trusted ? "with little time to save" : "not priced");
     } else if (!report->gpus.count) {
-        text_append(text, " No GPU work was recorded.");
+        text_append(text, selection_narrows(&report->timeline->selection)
+                              ? " No GPU work started in it."
+                              : " No GPU work was recorded.");
     } else if (!diagnosis->trusted) {
         text_append(text, " No fault found.");
     } else if (!hung) {

@@ -150,6 +150,14 @@ def test_bad_usage_says_what_would_do(cutline, healthy, tmp_path, options, hint)
     assert list(tmp_path.iterdir()) == [healthy]
 
 
+def test_several_files_are_pointed_to_their_folder(cutline, healthy, pageable):
+    assert "name their folder" in cutline("report", healthy, pageable, status=2).stderr
+
+
+def test_an_idle_window_is_not_an_empty_recording(cutline, healthy):
+    assert "No GPU work started in it" in cutline("report", healthy, "--to", "2us").stdout
+
+
 def test_a_report_never_replaces_its_trace(cutline, healthy):
     before = healthy.read_bytes()
     assert "the trace itself" in cutline("report", healthy, "-o", healthy, status=2).stderr
@@ -160,11 +168,12 @@ def test_a_report_never_replaces_its_trace(cutline, healthy):
     "command", [["report"], ["export", "--force"], ["import", "--force"], ["replay", "--force"]]
 )
 def test_no_command_replaces_a_file_of_its_folder(cutline, healthy, command):
-    before = healthy.read_bytes()
+    rank = healthy if command == ["report"] else healthy.rename(healthy.with_name("rank0"))
+    before = rank.read_bytes()
     status = 2 if command == ["report"] else 1
-    result = cutline(*command, healthy.parent, "-o", healthy, status=status)
+    result = cutline(*command, rank.parent, "-o", rank, status=status)
     assert "part of the trace" in result.stderr
-    assert healthy.read_bytes() == before
+    assert rank.read_bytes() == before
 
 
 @pytest.mark.parametrize("command", ["report", "diff"])
