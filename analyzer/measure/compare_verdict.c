@@ -101,7 +101,7 @@ static void finish_causes(struct comparison *comparison)
         finish_tally(&change->of[BEFORE]);
         finish_tally(&change->of[AFTER]);
         const struct cause_tally *tally = &change->of[BEFORE];
-        priced_findings += tally->scope_saving_ns != 0;
+        priced_findings += tally->runs && tally->scope_saving_ns != 0;
         if (change->status != CAUSE_FIXED || tally->scope_saving_ns == 0)
             continue;
         priced_fixes++;
