@@ -85,7 +85,7 @@ static bool calibrate(const struct backend *backend, const struct arguments *arg
     bool saved = profile_save(catalog, err);
     char *folder = saved ? profile_folder() : NULL;
     if (arguments_value(arguments, "json")) {
-        struct json *json = json_open(output.file, true);
+        struct json *json = json_open(output.file);
 
         json_text(json, "saved_in", folder);
         json_document(json, &document);

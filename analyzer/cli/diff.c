@@ -109,7 +109,7 @@ static void write_page(const struct comparison *comparison, const struct kept_ru
 /* A gate that passes only because noise could hide the slowdown says so. */
 static int apply_gate(const struct comparison *comparison, double percent, struct error *err)
 {
-    const struct change *change = &comparison->change;
+    const struct time_change *change = &comparison->change;
     double measured = 100 * relative_change((double)change->before_ns, (double)change->after_ns);
     bool fails = comparison_fails_gate(comparison, percent / 100);
     if (fails && comparison->obstacle != OBSTACLE_NONE)

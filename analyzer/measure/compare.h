@@ -116,7 +116,7 @@ enum method {
 };
 
 /* How one time changed. The interval is that of after_ns - before_ns. */
-struct change {
+struct time_change {
     enum verdict verdict;
     enum method method;
     int64_t before_ns, after_ns;
@@ -141,12 +141,12 @@ struct comparison {
     struct catalog *names;
 
     /* Set by comparison_finish(): */
-    struct change change;
+    struct time_change change;
     int64_t startup_ns[SIDE_COUNT];
     enum obstacle obstacle;
-    double work_ratio;      /* how many times as much of the same work "after" does */
-    struct change per_unit; /* `change`, with "after" scaled to the same amount of work */
-    bool other_machine;     /* the sides share no GPU */
+    double work_ratio;           /* how many times as much of the same work "after" does */
+    struct time_change per_unit; /* `change`, with "after" scaled to the same amount of work */
+    bool other_machine;          /* the sides share no GPU */
     int64_t path_ns[SIDE_COUNT][PATH_KIND_COUNT]; /* sum to before_ns and after_ns */
     struct saving predicted; /* for the fixed findings in the scope; all 0 if none */
 };

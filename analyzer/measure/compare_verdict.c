@@ -201,7 +201,7 @@ static bool share_a_gpu(const struct side *before, const struct side *after)
     return false;
 }
 
-static enum verdict verdict_of(const struct change *change)
+static enum verdict verdict_of(const struct time_change *change)
 {
     if (change->high_ns < 0)
         return VERDICT_FASTER;
@@ -212,16 +212,16 @@ static enum verdict verdict_of(const struct change *change)
 }
 
 /* Judges the times with those after multiplied by `scale`. */
-static struct change judge(const struct comparison *comparison, const int64_t times_ns[SIDE_COUNT],
-                           double scale)
+static struct time_change judge(const struct comparison *comparison,
+                                const int64_t times_ns[SIDE_COUNT], double scale)
 {
     const struct side *before = &comparison->sides[BEFORE], *after = &comparison->sides[AFTER];
-    struct change change = {VERDICT_SAME,
-                            METHOD_IDENTICAL,
-                            times_ns[BEFORE],
-                            llround((double)times_ns[AFTER] * scale),
-                            0,
-                            0};
+    struct time_change change = {VERDICT_SAME,
+                                 METHOD_IDENTICAL,
+                                 times_ns[BEFORE],
+                                 llround((double)times_ns[AFTER] * scale),
+                                 0,
+                                 0};
     if (are_identical(before, after))
         return change;
     bool several = before->runs.count > 1 && after->runs.count > 1;
@@ -279,7 +279,7 @@ void comparison_finish(struct comparison *comparison)
         comparison->change.verdict = VERDICT_UNCLEAR;
 }
 
-static bool is_slower_by(const struct change *change, double fraction)
+static bool is_slower_by(const struct time_change *change, double fraction)
 {
     return change->low_ns > 0 &&
            (double)change->after_ns > (1 + fraction) * (double)change->before_ns;

@@ -10,7 +10,7 @@ struct firsts {
 };
 
 /* A thread that feeds many lanes is walked once, each lane going on from the one before. */
-struct progress {
+struct thread_walk {
     int64_t at_ns;
     struct delays delays;
 };
@@ -18,7 +18,7 @@ struct progress {
 struct survey {
     const struct timeline *timeline;
     struct host_time *host;
-    struct progress *threads;
+    struct thread_walk *threads;
 };
 
 static void note_first(struct firsts *firsts, const struct op *op, uint32_t index)
@@ -31,13 +31,12 @@ static void note_first(struct firsts *firsts, const struct op *op, uint32_t inde
 
 static struct delays thread_delays(const struct survey *survey, uint32_t thread, int64_t until_ns)
 {
-    struct progress *progress = &survey->threads[thread];
-    if (until_ns < progress->at_ns)
-        *progress = (struct progress){0};
-    host_time_of_thread(survey->host, thread, (struct span){progress->at_ns, until_ns},
-                        &progress->delays);
-    progress->at_ns = until_ns;
-    return progress->delays;
+    struct thread_walk *walk = &survey->threads[thread];
+    if (until_ns < walk->at_ns)
+        *walk = (struct thread_walk){0};
+    host_time_of_thread(survey->host, thread, (struct span){walk->at_ns, until_ns}, &walk->delays);
+    walk->at_ns = until_ns;
+    return walk->delays;
 }
 
 static struct start measure_start(const struct survey *survey, uint32_t process, uint32_t lane,
@@ -82,8 +81,9 @@ void startup_measure(const struct model *model, struct startup *startup)
         note_first(&processes[catalog_lane_of(catalog, op->stream)->process], op, i);
     }
 
-    const struct survey survey = {timeline, host_time_new(model),
-                                  memory_zeroed(catalog->threads.count, sizeof(struct progress))};
+    const struct survey survey = {
+        timeline, host_time_new(model),
+        memory_zeroed(catalog->threads.count, sizeof(struct thread_walk))};
     *startup = (struct startup){0};
     for (uint32_t process = 0; process < catalog->processes.count; process++)
         if (processes[process].op)

@@ -48,13 +48,13 @@ static yajl_gen after_key(struct json *json, const char *key)
     return json->generator;
 }
 
-struct json *json_open(FILE *file, bool indented)
+struct json *json_open(FILE *file)
 {
     struct json *json = memory_zeroed(1, sizeof *json);
     *json = (struct json){yajl_gen_alloc(NULL), file};
     if (!json->generator)
         memory_exhausted();
-    yajl_gen_config(json->generator, yajl_gen_beautify, (int)indented);
+    yajl_gen_config(json->generator, yajl_gen_beautify, 1);
     yajl_gen_config(json->generator, yajl_gen_indent_string, "  ");
     json_begin_object(json, NULL);
     return json;
@@ -160,9 +160,9 @@ void json_bool(struct json *json, const char *key, bool value)
     check(yajl_gen_bool(after_key(json, key), value));
 }
 
-void json_finding(struct json *json, const char *key, const struct finding *finding)
+void json_finding(struct json *json, const struct finding *finding)
 {
-    json_begin_object(json, key);
+    json_begin_object(json, NULL);
     json_text(json, "symptom", finding->symptom);
     json_text(json, "cause", finding->cause);
     json_text(json, "phase", phase_name(finding->phase));

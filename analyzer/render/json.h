@@ -7,8 +7,8 @@
 
 struct json;
 
-/* Opens the top-level object, and json_close() ends it. `indented` is for people to read. */
-struct json *json_open(FILE *file, bool indented);
+/* Opens the top-level object, and json_close() ends it. */
+struct json *json_open(FILE *file);
 void json_close(struct json *json);
 
 void json_begin_object(struct json *json, const char *key);
@@ -27,7 +27,7 @@ void json_bool(struct json *json, const char *key, bool value);
  * caller frees the result. */
 char *json_literal(const char *text);
 
-void json_finding(struct json *json, const char *key, const struct finding *finding);
+void json_finding(struct json *json, const struct finding *finding);
 
 /* Adds to the open object the document's "warnings", and each table under its key, as an array
  * of objects. */

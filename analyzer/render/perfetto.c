@@ -15,6 +15,7 @@ struct export
     struct events_row **thread_rows, **stream_rows;
     uint32_t *call_tracks;                  /* the tid that each call went to */
     char **names, **kernel_names, **shapes; /* as JSON, made when first needed */
+    char **op_kinds;                        /* as JSON */
 };
 
 static char *take_literal(char *text)
@@ -238,17 +239,6 @@ static void put_shape(struct export *export, uint32_t index)
 
 static void put_op(struct export *export, const struct op *op)
 {
-    static const char *const names[OP_KIND_COUNT] = {
-        [OP_H2D] = "\"H2D copy\"",
-        [OP_D2H] = "\"D2H copy\"",
-        [OP_D2D] = "\"device copy\"",
-        [OP_PEER] = "\"peer copy\"",
-        [OP_H2H] = "\"host copy\"",
-        [OP_MEMSET] = "\"memset\"",
-        [OP_MIGRATE_H2D] = "\"H2D migration\"",
-        [OP_MIGRATE_D2H] = "\"D2H migration\"",
-        [OP_MIGRATE_PEER] = "\"peer migration\"",
-    };
     struct events *events = export->events;
     bool is_kernel = op->kind == OP_KERNEL;
     struct track_id track =
@@ -256,7 +246,7 @@ static void put_op(struct export *export, const struct op *op)
                      is_kernel               ? "kernel"
                      : op->kind == OP_MEMSET ? "memset"
                                              : "copy",
-                     is_kernel ? name_literal(export, op->name, true) : names[op->kind],
+                     is_kernel ? name_literal(export, op->name, true) : export->op_kinds[op->kind],
                      (struct span){op->start_ns, op->end_ns});
     if (is_kernel)
         put_shape(export, op->shape);
@@ -347,7 +337,10 @@ void perfetto_write(const struct timeline *timeline, const struct diagnosis *dia
         .names = memory_zeroed(catalog->names.count, sizeof(char *)),
         .kernel_names = memory_zeroed(catalog->names.count, sizeof(char *)),
         .shapes = memory_zeroed(catalog->shapes.count, sizeof(char *)),
+        .op_kinds = memory_zeroed(OP_KIND_COUNT, sizeof(char *)),
     };
+    for (int kind = 0; kind < OP_KIND_COUNT; kind++)
+        export.op_kinds[kind] = json_literal(label_op_kind(kind));
     put_notes(&export);
     put_diagnosis(&export, diagnosis);
     put_host(&export);
@@ -364,4 +357,5 @@ void perfetto_write(const struct timeline *timeline, const struct diagnosis *dia
     free_all(export.names, catalog->names.count);
     free_all(export.kernel_names, catalog->names.count);
     free_all(export.shapes, catalog->shapes.count);
+    free_all(export.op_kinds, OP_KIND_COUNT);
 }

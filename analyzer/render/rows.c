@@ -34,14 +34,11 @@ struct census {
 
 enum engine engine_of(const struct op *op)
 {
-    static const uint8_t by_kind[OP_KIND_COUNT] = {
-        [OP_KERNEL] = ENGINE_KERNEL,   [OP_H2D] = ENGINE_H2D,
-        [OP_D2H] = ENGINE_D2H,         [OP_D2D] = ENGINE_OTHER,
-        [OP_PEER] = ENGINE_OTHER,      [OP_H2H] = ENGINE_OTHER,
-        [OP_MEMSET] = ENGINE_OTHER,    [OP_MIGRATE_H2D] = ENGINE_H2D,
-        [OP_MIGRATE_D2H] = ENGINE_D2H, [OP_MIGRATE_PEER] = ENGINE_OTHER,
-    };
-    return by_kind[op->kind];
+    if (op->kind == OP_KERNEL)
+        return ENGINE_KERNEL;
+    if (op_kind_is_upload(op->kind))
+        return ENGINE_H2D;
+    return op_kind_is_download(op->kind) ? ENGINE_D2H : ENGINE_OTHER;
 }
 
 bool rows_show_range(const struct subject *subject, const struct range *range)

@@ -60,14 +60,11 @@ void strip_add(struct strip *strip, const struct ruler *ruler, enum ink ink, int
 static void draw_bars(struct strip *strip, const struct ruler *ruler, size_t grain,
                       strip_boxes *boxes)
 {
-    size_t kept = 0;
-    array_each (bar, &strip->bars) {
-        if (bar->right - bar->left < MIN_BAR_COLUMNS * (double)grain)
+    double narrowest = MIN_BAR_COLUMNS * (double)grain;
+    array_each (bar, &strip->bars)
+        if (bar->right - bar->left < narrowest)
             merge(strip, ruler, bar->ink, bar->left, bar->right);
-        else
-            strip->bars.items[kept++] = *bar;
-    }
-    strip->bars.count = kept;
+    array_keep(bar, &strip->bars, bar->right - bar->left >= narrowest);
     array_each (bar, &strip->bars) {
         struct strip_box box = *bar;
         /* A hairline between neighbours shows that they are two. */

@@ -39,7 +39,8 @@ static void pad(const struct page *page, size_t columns)
 /* Whether a line may end at this space: not between a number and its unit. */
 static bool can_break(const char *space)
 {
-    static const char *const units[] = {"ns", "us", "ms", "s", "B", "KiB", "MiB", "GiB", "GB/s"};
+    static const char *const units[] = {"ns",  "us",  "ms",  "s",    "B",   "KiB",
+                                        "MiB", "GiB", "TiB", "MB/s", "GB/s"};
     if (*space != ' ' || space[-1] < '0' || space[-1] > '9')
         return *space == ' ';
     size_t length = strcspn(space + 1, " .,;:)");
@@ -203,9 +204,10 @@ void document_write_text(const struct document *document, bool color, FILE *file
     array_each (block, &document->blocks) {
         if (!block_is_shown(block))
             continue;
-        if (before && needs_blank_line(before->kind, block->kind))
+        bool stands_apart = before && needs_blank_line(before->kind, block->kind);
+        if (stands_apart)
             fputc('\n', file);
-        if (!before || before->kind != BLOCK_VERDICT || needs_blank_line(before->kind, block->kind))
+        if (!before || stands_apart) /* the first of a group decides what may join it */
             before = block;
         if (block->kind == BLOCK_FINDING)
             put_finding(&page, block->finding, ++findings);

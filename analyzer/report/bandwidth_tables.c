@@ -22,7 +22,7 @@ static void table_flow(struct table *table, const struct catalog *catalog, const
 static const struct link *limited_link(const struct report *report, const struct traffic *traffic)
 {
     bool up = op_kind_is_upload(traffic->kind);
-    bool down = traffic->kind == OP_D2H || traffic->kind == OP_MIGRATE_D2H;
+    bool down = op_kind_is_download(traffic->kind);
     const struct links *links = &report->diagnosis->model->links;
     const struct link *link = &links->of_gpu[traffic->gpu][up ? DIRECTION_H2D : DIRECTION_D2H];
     return (up || down) && link->limit_rate > 0 && link->limit_evidence ? link : NULL;

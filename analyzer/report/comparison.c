@@ -16,7 +16,7 @@ static struct quantity signed_percent(double fraction)
     return quantity;
 }
 
-static struct quantity change_percent(const struct change *change, int64_t ns)
+static struct quantity change_percent(const struct time_change *change, int64_t ns)
 {
     return signed_percent((double)ns / (double)change->before_ns);
 }
@@ -62,7 +62,7 @@ static char *reason_text(const struct comparison *comparison)
 static void add_verdict(const struct comparison *comparison, struct document *document)
 {
     static const char *const leads[] = {"Faster", "Slower", "Same", "Unclear"};
-    const struct change *change = &comparison->change;
+    const struct time_change *change = &comparison->change;
     char *reason = reason_text(comparison), *scope = scope_text(comparison);
     char *text = reason ? text_format("%s, %s. Time in", leads[change->verdict], reason)
                         : text_format("%s: time in", leads[change->verdict]);
@@ -205,7 +205,7 @@ static void add_warnings(const struct comparison *comparison, struct document *d
 
 static void add_noise(const struct comparison *comparison, struct document *document)
 {
-    const struct change *change = &comparison->change;
+    const struct time_change *change = &comparison->change;
     size_t before_runs = comparison->sides[BEFORE].runs.count;
     size_t after_runs = comparison->sides[AFTER].runs.count;
     char *text =
@@ -228,7 +228,7 @@ static void add_noise(const struct comparison *comparison, struct document *docu
 
 static void add_obstacle(const struct comparison *comparison, struct document *document)
 {
-    const struct change *per_unit = &comparison->per_unit;
+    const struct time_change *per_unit = &comparison->per_unit;
     if (comparison->obstacle == OBSTACLE_AMOUNT_OF_WORK)
         document_add(document, BLOCK_PARAGRAPH,
                      "Scaled to equal work, the change would be %s. To find out, run the same "
@@ -293,10 +293,10 @@ void comparison_write_json(const struct comparison *comparison, const struct doc
                            FILE *file)
 {
     static const char *const methods[] = {"noise-floor", "welch", "identical"};
-    const struct change *change = &comparison->change;
+    const struct time_change *change = &comparison->change;
     bool comparable = comparison->obstacle == OBSTACLE_NONE;
     bool predicted = comparison->predicted.likely_ns > 0;
-    struct json *json = json_open(file, true);
+    struct json *json = json_open(file);
     json_text(json, "verdict", verdict_name(change->verdict));
     json_take_text(json, "reason", reason_text(comparison));
     json_text(json, "scope", comparison->whole_window ? "window" : "work");

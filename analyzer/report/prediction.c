@@ -73,7 +73,7 @@ void prediction_write_json(const struct replay_outcome *outcome, FILE *file)
 {
     const struct forecaster *forecaster = &outcome->triage->forecaster;
     bool trusted = forecaster_is_trusted(forecaster);
-    struct json *json = json_open(file, true);
+    struct json *json = json_open(file);
     json_integer(json, "traced_ns", outcome->timeline->wall_ns);
     json_integer(json, "replayed_ns", forecaster->replayed_ns);
     json_bool(json, "trusted", trusted);

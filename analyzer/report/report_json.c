@@ -42,7 +42,7 @@ static void put_diagnosis(struct json *json, const struct report *report)
     const struct diagnosis *diagnosis = report->diagnosis;
     json_begin_array(json, "findings");
     array_each (finding, &diagnosis->findings)
-        json_finding(json, NULL, finding);
+        json_finding(json, finding);
     json_end_array(json);
 
     json_integer(json, "replayed_ns", diagnosis->replayed_ns);
@@ -117,7 +117,7 @@ void report_write_json(const struct report *report, FILE *file)
 {
     static const char *const origins[] = {"recorded", "predicted", "synthetic"};
     const struct catalog *catalog = report->timeline->catalog;
-    struct json *json = json_open(file, true);
+    struct json *json = json_open(file);
     json_text(json, "verdict", report->document.blocks.items[0].text);
     json_text(json, "tool", text_or_null(catalog, catalog->tool));
     json_text(json, "origin", origins[catalog->origin]);

@@ -1,6 +1,7 @@
 /* --show startup: what came before each process's and each lane's first useful operation. */
 #include <string.h>
 
+#include "base/search.h"
 #include "measure/startup.h"
 #include "report/sections.h"
 #include "timeline/labels.h"
@@ -68,15 +69,6 @@ static bool same_split(const struct start *a, const struct start *b)
     return a->op == b->op && memcmp(a->ns, b->ns, sizeof a->ns) == 0;
 }
 
-static const struct start *find_start(const struct start *starts, size_t count, uint32_t process,
-                                      uint32_t lane)
-{
-    for (size_t i = 0; i < count; i++)
-        if (starts[i].process == process && starts[i].lane == lane)
-            return &starts[i];
-    abort(); /* every lane that had work has a start, and so has its process */
-}
-
 /* Each process before its first lane; for people, only if its row would say something more. */
 static void add_rows(const struct report *report, struct table *split, struct table *names)
 {
@@ -87,10 +79,12 @@ static void add_rows(const struct report *report, struct table *split, struct ta
     bool *listed = memory_zeroed(catalog->processes.count, sizeof *listed);
     array_each (lane, &report->lanes) {
         uint32_t process = catalog->lanes.items[*lane].process;
-        const struct start *rows[] = {
-            find_start(startup.processes.items, startup.processes.count, process, NONE),
-            find_start(startup.lanes.items, startup.lanes.count, process, *lane),
-        };
+        size_t of_process, of_lane; /* both are there, since the lane had work */
+        SEARCH_FIRST(of_process, startup.processes.count,
+                     startup.processes.items[of_process].process < process);
+        SEARCH_FIRST(of_lane, startup.lanes.count, startup.lanes.items[of_lane].lane < *lane);
+        const struct start *rows[] = {&startup.processes.items[of_process],
+                                      &startup.lanes.items[of_lane]};
         bool repeats = report->options.extent != EXTENT_DATA && same_split(rows[0], rows[1]);
         for (size_t i = listed[process] || repeats; i < COUNT_OF(rows); i++) {
             table_split(split, catalog, rows[i]);

@@ -40,13 +40,23 @@ static void add_row(struct table *table, const char *name, int64_t total_ns, dou
     table_real(table, rate);
 }
 
+static char *without_layout(char *json)
+{
+    char *end = json;
+    for (const char *at = json; *at; at++)
+        if (*at != ' ' && *at != '\n')
+            *end++ = *at;
+    *end = '\0';
+    return json;
+}
+
 static char *render(const struct document *document, enum form form)
 {
     char *text;
     size_t size;
     FILE *file = open_memstream(&text, &size);
     if (form == JSON) {
-        struct json *json = json_open(file, false);
+        struct json *json = json_open(file);
         json_document(json, document);
         json_close(json);
     } else if (form == CSV) {
@@ -57,7 +67,7 @@ static char *render(const struct document *document, enum form form)
         document_write_text(document, form == COLORED, file);
     }
     fclose(file);
-    return text;
+    return form == JSON ? without_layout(text) : text;
 }
 
 /* Frees `actual`. */
