@@ -7,6 +7,9 @@
 /* A context alone takes 100 to 400 ms and the driver about as long, or more with many GPUs. */
 #define USUAL_NS 2e8F
 #define MAX_USUAL_NS 1e9F
+/* A new context's first allocation holds the driver's lock this long, on an H100. */
+#define FIRST_PIN_NS 1500000
+#define FIRST_ALLOC_NS 250000
 enum {
     MAX_LINES = 4,
     NOTABLE_NS = 5000000
@@ -18,6 +21,8 @@ struct allowance {
     uint32_t first_issue; /* step */
     int64_t creating_until_ns;
     bool exceeded;
+    int64_t allocating_until_ns;
+    uint32_t queued; /* allocations that piled up behind others while a context was made */
 };
 
 static struct allowance *allowance_of(const struct model *model, struct allowance *all,
@@ -39,7 +44,8 @@ static void set_allowances(const struct model *model, struct allowance *all)
 {
     const struct catalog *catalog = model->timeline->catalog;
     for (size_t i = 0; i < catalog->processes.count; i++)
-        all[i] = (struct allowance){MAX_USUAL_NS, MAX_USUAL_NS, NONE, INT64_MIN, false};
+        all[i] = (struct allowance){MAX_USUAL_NS, MAX_USUAL_NS, NONE, INT64_MIN,
+                                    .allocating_until_ns = INT64_MIN};
     array_each (task, &model->graph.tasks) {
         uint32_t *first =
             &all[catalog->lanes.items[graph_lane(&model->graph, task)].process].first_issue;
@@ -58,8 +64,23 @@ static void set_allowances(const struct model *model, struct allowance *all)
     }
 }
 
+static void count_queued_allocations(const struct model *model, struct allowance *all,
+                                     instance_list *found)
+{
+    array_each (instance, found) {
+        struct allowance *allowance = allowance_of(model, all, instance->step);
+        if (!api_allocates(model_call(model, instance->step)->kind))
+            continue;
+        allowance->queued += instance->span.start_ns < allowance->allocating_until_ns;
+        allowance->allocating_until_ns =
+            max_ns(allowance->allocating_until_ns, instance->span.end_ns);
+    }
+    array_each (instance, found)
+        instance->other = allowance_of(model, all, instance->step)->queued;
+}
+
 /* `amount` is the time to take off the call. In a selected window that is all of it, because the
- * fix moves even the usual context out. */
+ * fix moves even the usual context out. `other` is its process's number of queued allocations. */
 static void match(const struct scene *scene, instance_list *found)
 {
     const struct model *model = scene->model;
@@ -79,19 +100,26 @@ static void match(const struct scene *scene, instance_list *found)
         array_push(found, (struct instance){call_span(model, overhead->step), overhead->step, NONE,
                                             NONE, excess_ns});
     }
-    size_t kept = 0;
-    array_each (instance, found)
-        if (instance->amount > 0 && allowance_of(model, all, instance->step)->exceeded)
-            found->items[kept++] = *instance;
-    found->count = kept;
+    array_keep(instance, found,
+               instance->amount > 0 && allowance_of(model, all, instance->step)->exceeded);
+    count_queued_allocations(model, all, found);
     free(all);
+}
+
+/* Allocations that waited together for a context will still wait for one another. */
+static double queueing_ns(const struct editor *editor, const struct instance *instance)
+{
+    enum call_kind kind = model_call(editor->model, instance->step)->kind;
+    double each_ns = kind == CALL_PIN ? FIRST_PIN_NS : api_allocates(kind) ? FIRST_ALLOC_NS : 0;
+    return instance->other * each_ns * outlook_pick(editor->outlook, 1.5, 1, 0);
 }
 
 static void edit(struct editor *editor, struct instances instances)
 {
     array_each (instance, &instances) {
         struct step *step = edit_step(editor, instance->step);
-        edit_shorten_step(editor, instance->step, instance->amount);
+        edit_shorten_step(editor, instance->step,
+                          fmax(0, instance->amount - queueing_ns(editor, instance)));
         if (step && selection_narrows(&editor->model->timeline->selection))
             step->flags &= ~(STEP_CREATES_CONTEXT | STEP_STARTS_DRIVER);
     }

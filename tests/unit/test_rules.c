@@ -217,6 +217,23 @@ static void test_a_context_made_in_mid_run_is_not_the_usual_one(void **state)
     assert_finding(story, "init-stall", "context-creation", 20 * MS);
 }
 
+/* Seven threads pin memory, and are held up by an eighth's new context. */
+static void test_allocations_behind_a_context_still_queue(void **state)
+{
+    (void)state;
+    struct story story = story_new(2, 1);
+    story_launch(&story, 0, MS);
+    story_call(&story, "cuCtxCreate", 150 * MS);
+    story_launch(&story, 1, 100 * US);
+    for (int i = 0; i < 7; i++) {
+        story_add_thread(&story, 10 * US);
+        story_call(&story, "cudaHostAlloc", 150 * MS);
+        story_launch(&story, 0, 100 * US);
+    }
+    story_drain_all(&story);
+    assert_finding(story, "init-stall", "context-creation", 10 * MS);
+}
+
 static struct story upload_at(double rate)
 {
     struct story story = story_new(1, 1);
@@ -348,6 +365,7 @@ int main(void)
         cmocka_unit_test(test_small_copies),
         cmocka_unit_test(test_a_pipeline_that_begins_in_start_up_is_no_bounce),
         cmocka_unit_test(test_a_context_made_in_mid_run_is_not_the_usual_one),
+        cmocka_unit_test(test_allocations_behind_a_context_still_queue),
         cmocka_unit_test(test_slow_link),
         cmocka_unit_test(test_page_migration),
         cmocka_unit_test(test_set_up_calls),
