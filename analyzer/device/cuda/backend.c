@@ -12,8 +12,13 @@
 enum {
     MAX_BLOCK_THREADS = 1024,
     FILLING_BLOCK_THREADS = 512, /* divides what a multiprocessor holds, on every architecture */
-    /* What a stand-in that is asked for no time takes, on an H200. */
-    STAND_IN_OVERHEAD_NS = 600,
+};
+
+/* What a stand-in takes beyond its spin, on an H100. */
+enum {
+    LAUNCH_OVERHEAD_NS = 950, /* as a trace times it */
+    NODE_OVERHEAD_NS = 810,   /* in a graph, from one start to the next */
+    WAVE_OVERHEAD_NS = 330,   /* more for a full wave of blocks than for one block */
 };
 
 struct backend_context {
@@ -180,7 +185,7 @@ static void event_wait(struct backend_event *event)
 
 /* One wave of blocks, so that the kernel takes as long as its first block does. The later ones end
  * sooner, which lets a kernel from another stream start, as the real kernel's tail did. */
-static struct launch launch_for(const struct backend_op *op)
+static struct launch launch_for(const struct backend_op *op, uint64_t overhead_ns)
 {
     unsigned threads = op->blocks == 0 ? FILLING_BLOCK_THREADS : op->threads;
 
@@ -190,8 +195,8 @@ static struct launch launch_for(const struct backend_op *op)
         resident = current.blocks_per_multiprocessor;
     unsigned wave = resident * current.multiprocessors;
     unsigned blocks = op->blocks == 0 || op->blocks > wave ? wave : op->blocks;
-    uint64_t spin_ns =
-        op->duration_ns > STAND_IN_OVERHEAD_NS ? op->duration_ns - STAND_IN_OVERHEAD_NS : 0;
+    overhead_ns += wave ? WAVE_OVERHEAD_NS * blocks / wave : 0;
+    uint64_t spin_ns = op->duration_ns > overhead_ns ? op->duration_ns - overhead_ns : 0;
 
     return (struct launch){{blocks, 1, 1},
                            {threads, 1, 1},
@@ -204,7 +209,7 @@ static void issue(const struct backend_op *op, struct backend_stream *handle)
     cudaStream_t stream = (cudaStream_t)handle;
 
     if (op->kind == BACKEND_KERNEL) {
-        struct launch launch = launch_for(op);
+        struct launch launch = launch_for(op, LAUNCH_OVERHEAD_NS);
         void *arguments[] = {&launch.spin_ns, &launch.taper_ns};
 
         check(cudaLaunchKernel(kernel_stand_in(), launch.grid, launch.block, arguments, 0, stream));
@@ -218,7 +223,7 @@ static void issue(const struct backend_op *op, struct backend_stream *handle)
 static void add_node(cudaGraph_t graph, const struct backend_op *op, cudaGraphNode_t *node)
 {
     if (op->kind == BACKEND_KERNEL) {
-        struct launch launch = launch_for(op);
+        struct launch launch = launch_for(op, NODE_OVERHEAD_NS);
         void *arguments[] = {&launch.spin_ns, &launch.taper_ns};
         struct cudaKernelNodeParams kernel = {.func = (void *)kernel_stand_in(),
                                               .gridDim = launch.grid,
