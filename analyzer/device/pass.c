@@ -59,6 +59,16 @@ static void enter(struct actor *actor, uint32_t lane)
     }
 }
 
+/* A lane that failed to open in this pass has no pool to copy through. */
+static void issue(const struct stage *stage, const struct action *action)
+{
+    if (stage->backend->failure())
+        return;
+
+    struct backend_op op = stage_op(stage, action->index);
+    stage->backend->issue(&op, stage->streams[action->stream]);
+}
+
 static void change_memory(struct stage *stage, const struct action *action)
 {
     const struct plan_block *block = &stage->plan->blocks.items[action->index];
@@ -87,7 +97,7 @@ static void perform(struct actor *actor, const struct action *action)
             let_others_run(actor->pass);
         break;
     case ACTION_ISSUE:
-        backend->issue(&stage->ops[action->index], stage->streams[action->stream]);
+        issue(stage, action);
         break;
     case ACTION_GRAPH:
         backend->graph_launch(stage->graphs[action->index], stage->streams[action->stream]);
@@ -113,8 +123,7 @@ static void perform(struct actor *actor, const struct action *action)
         change_memory(stage, action);
         break;
     case ACTION_NEW_CONTEXT:
-        stage->spare_contexts[action->index] =
-            backend->context_new(stage->plan->lanes.items[action->lane].gpu);
+        stage_new_context(stage, action);
         actor->lane = NONE;
         break;
     }
@@ -134,7 +143,7 @@ static void *act(void *argument)
     size_t done = 0;
 
     array_each (action, &actor->script->actions)
-        if (actor->lane == NONE)
+        if (actor->lane == NONE && action->lane != NONE && pass->stage->contexts[action->lane])
             enter(actor, action->lane);
     pass->ready++;
     while (pass->start_ns == 0)

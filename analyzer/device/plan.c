@@ -24,7 +24,7 @@ static void place_lanes(const struct graph *graph, int gpus, struct plan *plan)
     int used = 0;
 
     for (size_t lane = 0; lane < catalog->lanes.count; lane++)
-        array_push(&plan->lanes, (struct plan_lane){.gpu = -1});
+        array_push(&plan->lanes, (struct plan_lane){.gpu = -1, .opener = NONE});
     array_each (task, &graph->tasks) {
         uint32_t lane = graph_lane(graph, task);
 
@@ -104,13 +104,38 @@ static void size_pools(struct plan *plan)
     }
 }
 
+/* A lane lasts from pass to pass if its graphs, inherited blocks or peers need it beforehand. One
+ * must last in any case, to own the pinned pool. */
+static void keep_lanes_open(struct plan *plan)
+{
+    struct plan_lane *first = NULL;
+    bool one_lasts = false;
+
+    array_each (graph, &plan->graphs)
+        plan->lanes.items[graph->lane].opener = NONE;
+    array_each (block, &plan->blocks)
+        if (block->inherited)
+            plan->lanes.items[block->lane].opener = NONE;
+    array_each (lane, &plan->lanes) {
+        if (lane->gpu < 0)
+            continue;
+        if (lane->peers.count)
+            lane->opener = NONE;
+        one_lasts |= lane->opener == NONE;
+        first = first ? first : lane;
+    }
+    if (first && !one_lasts)
+        first->opener = NONE;
+}
+
 /* The most that a script holds at once on a GPU, or on the host if `gpu` is -1. */
 static double script_peak_bytes(const struct plan *plan, const struct script *script, int gpu)
 {
     double held = 0, peak = 0, inherited = 0;
 
     array_each (action, &script->actions) {
-        if (action->kind == ACTION_NEW_CONTEXT && plan->lanes.items[action->lane].gpu == gpu)
+        if (action->kind == ACTION_NEW_CONTEXT && plan->lanes.items[action->lane].gpu == gpu &&
+            plan->lanes.items[action->lane].opener != action->index)
             held += CONTEXT_BYTES;
         if (action->kind == ACTION_ALLOCATE || action->kind == ACTION_RELEASE) {
             const struct plan_block *block = &plan->blocks.items[action->index];
@@ -202,6 +227,7 @@ static bool draft(const struct graph *graph, const struct capacity *capacity, bo
         return error_set(err, "it has %zu threads, and at most %d can run; select less of it",
                          plan->scripts.count, MAX_SCRIPTS);
     size_pools(plan);
+    keep_lanes_open(plan);
     note_approximations(graph, plan);
     return fits(plan, capacity, err);
 }

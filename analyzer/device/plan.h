@@ -19,7 +19,7 @@ enum action_kind {
     ACTION_WAIT_LANE,
     ACTION_ALLOCATE,    /* a block */
     ACTION_RELEASE,     /* a block */
-    ACTION_NEW_CONTEXT, /* a spare context on the lane's GPU, made only for what that costs */
+    ACTION_NEW_CONTEXT, /* the lane's own if it is the opener; else a spare one on the same GPU */
 };
 
 struct action {
@@ -68,6 +68,7 @@ struct plan_graph {
 struct plan_lane {
     int gpu;               /* of this machine; -1 if the lane has no work */
     ARRAY(uint32_t) peers; /* lanes whose pools it copies to or from */
+    uint32_t opener;       /* the ACTION_NEW_CONTEXT that makes it in each pass; NONE if it lasts */
 };
 
 struct plan_stream {
@@ -93,7 +94,7 @@ struct plan {
     ARRAY(uint32_t) event_lanes;
     ARRAY(struct plan_block) blocks;
     ARRAY(uint64_t) pool_bytes;
-    uint32_t spare_contexts;
+    uint32_t new_contexts;
     float tail_ns;
     char *changes; /* as in struct reexecution */
 };

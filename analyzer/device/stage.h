@@ -5,6 +5,11 @@
 #include "device/backend.h"
 #include "device/plan.h"
 
+/* Where in its pools a copy or memset takes place. */
+struct placement {
+    uint64_t from, to;
+};
+
 /* Each array is indexed like the plan's. */
 struct stage {
     const struct backend *backend;
@@ -13,7 +18,7 @@ struct stage {
     struct backend_stream **streams;
     struct backend_event **events;
     struct backend_graph **graphs;
-    struct backend_op *ops;
+    struct placement *placements; /* by op */
     char **pools;
     void **blocks; /* NULL while not allocated */
 };
@@ -21,6 +26,12 @@ struct stage {
 /* Borrows the plan. Close the stage either way. */
 bool stage_open(struct stage *stage, const struct backend *backend, const struct plan *plan,
                 struct error *err);
+
+/* The op's lane must be open. */
+struct backend_op stage_op(const struct stage *stage, uint32_t op);
+
+/* Carries out an ACTION_NEW_CONTEXT, and leaves the thread in that context. */
+void stage_new_context(struct stage *stage, const struct action *action);
 
 /* Undoes what a pass left behind, and makes what the next one expects to find. */
 void stage_reset(struct stage *stage);

@@ -366,6 +366,39 @@ static void a_context_is_created_unless_an_edit_took_it_out(void **state)
     expect_pass("s3 kernel 100; ");
 }
 
+/* Contexts that exist slow the making of more, so a lane must not be there twice. The other thread
+ * has no delay, so only waiting for the context can put its second launch in order. */
+static void a_lane_is_opened_where_the_program_opened_it(void **state)
+{
+    uint32_t late = sketch_stream(&sketch, 1, 0, 2, 12);
+
+    (void)state;
+    launch(other_thread, stream, 0, US(8, 108));
+    sketch_call(&sketch, thread, "cuCtxCreate", US(10, 90000));
+    launch(other_thread, late, 90010, US(90018, 90038));
+    launch(thread, late, 90110, US(90118, 90138));
+    graph()->hand_offs.count = 0;
+    graph()->steps.items[1].gap_ns = 20e6F;
+    graph()->steps.items[2].gap_ns = 0;
+    expect_pass("s1 kernel 100; context on 0; free stream; s3 kernel 20; s3 kernel 20; wait all; ");
+    assert_int_equal(fake.contexts, 2);
+}
+
+static void a_stand_in_leaves_as_many_sms_idle_as_the_kernel_did(void **state)
+{
+    struct catalog *catalog = sketch.timeline->catalog;
+
+    (void)state;
+    launch(thread, stream, 0, US(8, 108));
+    catalog->gpus.items[0].sm_count = 100;
+    catalog->gpus.items[0].threads_per_sm = 2048;
+    sketch.timeline->ops.items[0].shape =
+        catalog_shape(catalog, &(struct shape){.grid = {1920, 1, 1}, .block = {256, 1, 1}});
+    assert_true(make_plan(1, GIB));
+    assert_int_equal(plan.ops.items[0].blocks, 0);
+    assert_float_equal(plan.ops.items[0].idle_share, 1 - 19.2 / 20, 1e-4);
+}
+
 static void fewer_gpus_are_shared_and_named(void **state)
 {
     (void)state;
@@ -527,6 +560,8 @@ int main(void)
         TEST(threads_take_their_turns),
         TEST(allocations_are_real_where_they_fit),
         TEST(a_context_is_created_unless_an_edit_took_it_out),
+        TEST(a_lane_is_opened_where_the_program_opened_it),
+        TEST(a_stand_in_leaves_as_many_sms_idle_as_the_kernel_did),
         TEST(fewer_gpus_are_shared_and_named),
         TEST(what_cannot_run_is_refused),
         TEST(a_failing_gpu_gives_no_time),
