@@ -26,6 +26,7 @@ struct host_time {
     struct span_clock window;
     struct host_thread *threads;
     uint32_t *first_thread; /* by process, or NONE */
+    span_set *setting_up;   /* by process: calls that initialize, load or allocate */
 };
 
 /* Where a walk over one thread's time puts it. */
@@ -34,6 +35,21 @@ struct tally {
     span_set *sets; /* by delay; if not NULL, the time goes here instead, for a union */
     struct span limits;
 };
+
+static bool sets_up(const struct model *model, uint32_t step)
+{
+    struct call_split split = model_split_call(model, step);
+    return split.driver_ns || split.context_ns || split.module_ns ||
+           api_manages_memory(model_call(model, step)->kind);
+}
+
+static void add_step(struct host_time *host, struct host_thread *thread, uint32_t step)
+{
+    const struct call *call = model_call(host->model, step);
+    array_push(&thread->steps, step);
+    if (sets_up(host->model, step))
+        array_push(&host->setting_up[thread->process], (struct span){call->start_ns, call->end_ns});
+}
 
 struct host_time *host_time_new(const struct model *model)
 {
@@ -48,6 +64,7 @@ struct host_time *host_time_new(const struct model *model)
         .window = span_clock_new(&timeline->window),
         .threads = memory_zeroed(catalog->threads.count, sizeof *host->threads),
         .first_thread = indexes_new(catalog->processes.count),
+        .setting_up = memory_zeroed(catalog->processes.count, sizeof(span_set)),
     };
     for (uint32_t thread = 0; thread < catalog->threads.count; thread++) {
         host->threads[thread].process = catalog->threads.items[thread].process;
@@ -58,8 +75,10 @@ struct host_time *host_time_new(const struct model *model)
     for (uint32_t step = 0; step < graph->steps.count; step++) {
         uint32_t thread = graph_thread(graph, &graph->steps.items[step]);
         if (thread != NONE)
-            array_push(&host->threads[thread].steps, step);
+            add_step(host, &host->threads[thread], step);
     }
+    for (size_t process = 0; process < catalog->processes.count; process++)
+        spans_normalize(&host->setting_up[process]);
     array_each (range, &timeline->ranges)
         if (range->kind == RANGE_TRACING)
             spans_append(&host->threads[range->thread].tracing, range->start_ns, range->end_ns);
@@ -74,6 +93,9 @@ void host_time_free(struct host_time *host)
         array_free(&host->threads[thread].steps);
         array_free(&host->threads[thread].tracing);
     }
+    for (size_t process = 0; process < host->timeline->catalog->processes.count; process++)
+        array_free(&host->setting_up[process]);
+    free(host->setting_up);
     free(host->threads);
     free(host->first_thread);
     span_clock_free(&host->window);
@@ -143,9 +165,11 @@ static bool add_join(const struct host_time *host, const struct tally *tally, ui
 {
     if (tally->sets || gap.end_ns - gap.start_ns < JOIN_GAP_NS)
         return false;
+    int64_t gap_ns = span_clock_between(&host->window, gap.start_ns, gap.end_ns);
+    if (spans_overlap_ns(&host->setting_up[process], gap.start_ns, gap.end_ns) <= gap_ns / 2)
+        return false; /* as most do, and without a walk over every thread */
     struct delays others = {0};
     host_time_of_process(host, process, gap, &others);
-    int64_t gap_ns = span_clock_between(&host->window, gap.start_ns, gap.end_ns);
     int64_t setup_ns = 0;
     for (int delay = DELAY_DRIVER; delay <= DELAY_ALLOCATION; delay++)
         setup_ns += others.ns[delay];
