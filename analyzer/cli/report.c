@@ -19,8 +19,11 @@ static const char *gate_choice(size_t index)
     return !cause && index > 0 && diagnosis_cause(index - 1) ? "any" : cause;
 }
 
-static bool passes_gate(const struct diagnosis *diagnosis, uint64_t causes, struct error *err)
+static bool passes_gate(const struct report *report, uint64_t causes, struct error *err)
 {
+    const struct diagnosis *diagnosis = report->diagnosis;
+    if (causes && totals_nothing_recorded(report->timeline->catalog))
+        return error_set(err, "--fail-on: nothing was recorded, so nothing could be checked");
     char *found = NULL;
     for (size_t i = 0; diagnosis_cause(i); i++)
         if ((causes >> i & 1) && report_blames(diagnosis, diagnosis_cause(i)))
@@ -77,7 +80,7 @@ static int run_report(const struct arguments *arguments, struct error *err)
     else
         form_write(form, &report->document, arguments, output.file);
     if (output_commit(&output, err))
-        status = passes_gate(report->diagnosis, gated_causes, err) ? STATUS_DONE : STATUS_GATE;
+        status = passes_gate(report, gated_causes, err) ? STATUS_DONE : STATUS_GATE;
 out:
     report_free(report);
     timeline_free(timeline);

@@ -279,6 +279,8 @@ static void add_provenance(const struct source *source, const char *path)
     side->lacks_startup |= (catalog->lacks & LACKS_STARTUP) != 0;
     if (!catalog_is_complete(catalog))
         side->incomplete = path;
+    if (totals_nothing_recorded(catalog))
+        side->empty = path;
 }
 
 static struct cause_change *find_cause(struct comparison *comparison, const char *cause)

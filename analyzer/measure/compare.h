@@ -58,6 +58,7 @@ struct side {
     bool predicted, synthetic;
     bool lacks_startup;
     const char *incomplete; /* a run that lost records, or NULL */
+    const char *empty;      /* a run of which nothing was recorded, or NULL */
 };
 
 /* Like things in the scope, added up. Means over a side's runs. */
@@ -126,6 +127,7 @@ struct time_change {
 /* Why the runs' times cannot be set against each other. */
 enum obstacle {
     OBSTACLE_NONE,
+    OBSTACLE_EMPTY,
     OBSTACLE_INCOMPLETE,
     OBSTACLE_GPU_COUNT,
     OBSTACLE_AMOUNT_OF_WORK, /* in all and per unit of work, they get different verdicts */

@@ -248,6 +248,8 @@ static enum obstacle find_obstacle(const struct comparison *comparison)
 {
     const struct side *before = &comparison->sides[BEFORE], *after = &comparison->sides[AFTER];
     enum verdict in_all = comparison->change.verdict, per_unit = comparison->per_unit.verdict;
+    if (before->empty || after->empty)
+        return OBSTACLE_EMPTY;
     if (comparison->change.method == METHOD_IDENTICAL)
         return OBSTACLE_NONE;
     if (before->incomplete || after->incomplete)

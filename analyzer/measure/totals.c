@@ -37,3 +37,11 @@ struct totals totals_measure(const struct timeline *timeline)
     free(gpus);
     return totals;
 }
+
+bool totals_nothing_recorded(const struct catalog *catalog)
+{
+    array_each (process, &catalog->processes)
+        if (!process->unrecorded && catalog->lanes.count)
+            return false;
+    return true;
+}

@@ -18,4 +18,8 @@ struct totals {
 
 struct totals totals_measure(const struct timeline *timeline);
 
+/* Whether no process was recorded on a GPU, as when recording did not work. No gate may pass on
+ * that. */
+bool totals_nothing_recorded(const struct catalog *catalog);
+
 #endif

@@ -39,6 +39,9 @@ static char *reason_text(const struct comparison *comparison)
 {
     const struct side *before = &comparison->sides[BEFORE], *after = &comparison->sides[AFTER];
     switch (comparison->obstacle) {
+    case OBSTACLE_EMPTY:
+        return text_format("not comparable: nothing was recorded in %s",
+                           after->empty ? after->empty : before->empty);
     case OBSTACLE_INCOMPLETE:
         return text_format("not comparable: %s is incomplete",
                            after->incomplete ? after->incomplete : before->incomplete);

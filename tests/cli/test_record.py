@@ -87,6 +87,13 @@ class TestAnyCommand:
         trace = record("true")
         assert trace.notes("info")[0] in cutline("report", trace.path).stdout
 
+    def test_no_gate_passes_on_a_trace_with_no_records(self, record, cutline):
+        record("true", options=["-o", "before"])
+        record("true", options=["-o", "after"])
+        result = cutline.json("diff", "before", "after", "--fail-if-slower", "2", status=3)
+        assert result["reason"] == "not comparable: nothing was recorded in after"
+        cutline("report", "after", "--fail-on", "any", status=3)
+
     def test_signal_masks_and_descriptors_are_as_with_env(self, record):
         def ignore_some():
             for number in signal.SIGHUP, signal.SIGCHLD:
