@@ -39,6 +39,22 @@ static bool check_file(const char *path, bool force, struct error *err)
     return ok;
 }
 
+static bool is_folder(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+static bool make_folder(const char *path, struct error *err)
+{
+    if (mkdir(path, 0777) != 0 && errno != EEXIST)
+        return error_set(err, "%s: cannot make the folder: %s", path, strerror(errno));
+    return is_folder(path) ||
+           error_set(err,
+                     "%s: is a file, and several traces need a folder; choose another name with -o",
+                     path);
+}
+
 static bool plan_rank(const char *folder, bool force, struct destination *destination,
                       struct error *err)
 {
@@ -77,12 +93,10 @@ static bool writes_as_rank(bool names_folder, unsigned runs)
 bool destination_plan(const char *output, unsigned runs, bool force,
                       struct destination *destination, struct error *err)
 {
-    struct stat status;
     size_t length = strlen(output);
     if (length == 0 || strcmp(output, "-") == 0)
         return error_set(err, "a trace needs a file; standard output belongs to the program");
-    bool names_folder =
-        output[length - 1] == '/' || (stat(output, &status) == 0 && S_ISDIR(status.st_mode));
+    bool names_folder = output[length - 1] == '/' || is_folder(output);
     destination->is_rank = writes_as_rank(names_folder, runs);
     if (destination->is_rank && runs > 1)
         return error_set(err, "--runs cannot be used inside a launcher; repeat the whole job");
@@ -90,8 +104,8 @@ bool destination_plan(const char *output, unsigned runs, bool force,
         array_push(&destination->paths, text_format("%s", output));
         return check_file(output, force, err);
     }
-    if (mkdir(output, 0777) != 0 && errno != EEXIST)
-        return error_set(err, "%s: cannot make the folder: %s", output, strerror(errno));
+    if (!make_folder(output, err))
+        return false;
     while (length > 1 && output[length - 1] == '/')
         length--;
     char *folder = text_format("%.*s", (int)length, output);

@@ -53,12 +53,15 @@ static void add_unrecorded(struct document *document, const struct catalog *cata
         if (catalog->processes.items[process].unrecorded)
             roll_add(&roll, catalog, process);
     roll_finish(&roll);
+    bool is_explained = false;
+    array_each (note, &catalog->notes)
+        is_explained |= note->process != NONE && catalog->processes.items[note->process].unrecorded;
     if (roll.count)
-        document_add(document, BLOCK_WARNING,
-                     "%zu of %zu processes delivered no records: %s. An unrecorded process may "
-                     "have been forked, or killed before it flushed; any GPU work of its own is "
-                     "missing here.",
-                     roll.count, catalog->processes.count, roll.text);
+        document_add(document, BLOCK_WARNING, "%zu of %zu processes delivered no records: %s.%s",
+                     roll.count, catalog->processes.count, roll.text,
+                     is_explained ? ""
+                                  : " An unrecorded process may have been forked, or killed before "
+                                    "it flushed; any GPU work of its own is missing here.");
     free(roll.text);
 }
 

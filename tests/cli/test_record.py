@@ -85,7 +85,9 @@ class TestAnyCommand:
 
     def test_a_trace_with_no_records_says_why(self, record, cutline):
         trace = record("true")
-        assert trace.notes("info")[0] in cutline("report", trace.path).stdout
+        report = " ".join(cutline("report", trace.path).stdout.split())
+        assert trace.notes("info")[0] in report
+        assert "may have been forked" not in report
 
     def test_no_gate_passes_on_a_trace_with_no_records(self, record, cutline):
         record("true", options=["-o", "before"])
@@ -166,6 +168,10 @@ class TestAnyCommand:
         assert len(os.listdir("runs")) == 3
         record("false", options=again, status=1)
         assert os.listdir("runs") == ["run-001.sqlite"]
+
+    def test_a_series_needs_a_folder(self, record):
+        record("true")
+        assert "need a folder" in record("true", options=["--runs", "2"], status=125).result.stderr
 
     def test_a_series_in_a_job_of_one_task(self, record, monkeypatch):
         monkeypatch.setenv("SLURM_STEP_NUM_TASKS", "1")
