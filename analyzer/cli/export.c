@@ -7,8 +7,8 @@
 #include "base/output.h"
 #include "base/progress.h"
 #include "cli/overwrite.h"
+#include "formats/exported.h"
 #include "formats/trace.h"
-#include "render/events.h"
 #include "render/perfetto.h"
 
 /* A recording in JSON has just the kind of name that an export has, and cannot be made again. */
@@ -19,11 +19,11 @@ static bool may_replace(const char *path, const struct arguments *arguments, str
         return true;
     if (!overwrite_spares_inputs(arguments, path, err))
         return false;
-    char opening[sizeof EVENTS_OPENING] = "";
+    char opening[sizeof EXPORTED_OPENING] = "";
     gzFile file = gzopen(path, "rbe");
     gzread(file, opening, sizeof opening - 1);
     gzclose(file);
-    return strcmp(opening, EVENTS_OPENING) == 0 || arguments_value(arguments, "force") ||
+    return strcmp(opening, EXPORTED_OPENING) == 0 || arguments_value(arguments, "force") ||
            error_set(err, "%s: exists, and is not an earlier export; --force replaces it", path);
 }
 

@@ -1,8 +1,8 @@
 /* The table of readers, and how a file finds its own: by content. */
 #include <string.h>
 
+#include "formats/exported.h"
 #include "formats/reader.h"
-#include "render/events.h"
 #include "timeline/merge.h"
 
 static const struct reader *const readers[] = {
@@ -13,7 +13,7 @@ static const struct reader *const readers[] = {
 /* It looks enough like the PyTorch profiler's JSON to be misread as that. */
 static bool is_export(const struct source *source)
 {
-    return strncmp(source->head, EVENTS_OPENING, strlen(EVENTS_OPENING)) == 0;
+    return strncmp(source->head, EXPORTED_OPENING, strlen(EXPORTED_OPENING)) == 0;
 }
 
 static bool not_a_trace(struct source *source, struct error *err)

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "formats/exported.h"
 #include "render/json.h"
 
 enum {
@@ -127,7 +128,7 @@ struct events *events_open(gzFile file)
 {
     struct events *events = memory_zeroed(1, sizeof *events);
     events->file = file;
-    put(events, EVENTS_OPENING);
+    put(events, EXPORTED_OPENING);
     return events;
 }
 

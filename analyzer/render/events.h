@@ -11,9 +11,6 @@
 #include "base/array.h"
 #include "timeline/spans.h"
 
-/* How every file starts. */
-#define EVENTS_OPENING "{\"otherData\":{\"producer\":\"cutline\"},\"traceEvents\":["
-
 struct events;
 
 /* One thread or stream. A slice that cannot nest in its first track goes to a further one. */
