@@ -7,7 +7,8 @@
 /* Time slices between contexts, as seen on an H100. */
 enum {
     COPY_SLICE_NS = 1050000,
-    COMPUTE_SLICE_NS = 2000000
+    COMPUTE_SLICE_NS = 2000000,
+    PREEMPTION_NS = 200000
 };
 
 /* A context that runs out of kernels keeps the SMs this long, in case another follows. */
@@ -143,7 +144,20 @@ static void join_line(struct engines *engines, struct engine_state *state, uint3
     engines->tenants[tenant].in_line = true;
 }
 
-/* A preempted task's recorded span already holds its switches, so only an idle GPU pays here. */
+/* What the SMs lose in passing to the next lane in line. A kernel that was preempted in the trace
+ * has its switches in its work already. */
+static int64_t switch_cost_ns(const struct engines *engines, const struct engine_state *state,
+                              bool preempts)
+{
+    if (!preempts)
+        return max_ns(0, engines->machine->switch_ns -
+                             (engines->now_ns == state->linger_end_ns ? LINGER_NS : 0));
+    uint32_t holder = engines->tenants[state->last_owner].holder;
+    return holder != NONE && engines->graph->tasks.items[holder].flags & TASK_RAN_ALONE
+               ? PREEMPTION_NS
+               : 0;
+}
+
 static void pass_on(struct engines *engines, uint32_t engine)
 {
     struct engine_state *state = &engines->states[engine];
@@ -156,11 +170,9 @@ static void pass_on(struct engines *engines, uint32_t engine)
         return;
     state->line_first = engines->tenants[state->owner].next;
     engines->tenants[state->owner].in_line = false;
-    if (computes && !preempts && state->last_owner != state->owner &&
+    if (computes && state->last_owner != state->owner &&
         engines->machine->engines.items[engine].shared_by_lanes)
-        state->updated_ns +=
-            max_ns(0, engines->machine->switch_ns -
-                          (engines->now_ns == state->linger_end_ns ? LINGER_NS : 0));
+        state->updated_ns += switch_cost_ns(engines, state, preempts);
     state->last_owner = state->owner;
     state->slice_end_ns = state->updated_ns + (computes ? COMPUTE_SLICE_NS : COPY_SLICE_NS);
 }

@@ -7,11 +7,12 @@
 /* A context alone takes 100 to 400 ms and the driver about as long, or more with many GPUs. */
 #define USUAL_NS 2e8F
 #define MAX_USUAL_NS 1e9F
-/* A new context's first allocation holds the driver's lock this long, on an H100. */
-#define FIRST_PIN_NS 1500000
-#define FIRST_ALLOC_NS 250000
+/* The longest that a set-up call in a new context holds the driver's lock, on an H100. */
+#define PIN_LOCK_NS 1500000
+#define CALL_LOCK_NS 250000
 enum {
     MAX_LINES = 4,
+    MAX_SET_UP_STEPS = 1024,
     NOTABLE_NS = 5000000
 };
 
@@ -21,8 +22,6 @@ struct allowance {
     uint32_t first_issue; /* step */
     int64_t creating_until_ns;
     bool exceeded;
-    int64_t allocating_until_ns;
-    uint32_t queued; /* allocations that piled up behind others while a context was made */
 };
 
 static struct allowance *allowance_of(const struct model *model, struct allowance *all,
@@ -44,8 +43,7 @@ static void set_allowances(const struct model *model, struct allowance *all)
 {
     const struct catalog *catalog = model->timeline->catalog;
     for (size_t i = 0; i < catalog->processes.count; i++)
-        all[i] = (struct allowance){MAX_USUAL_NS, MAX_USUAL_NS, NONE, INT64_MIN,
-                                    .allocating_until_ns = INT64_MIN};
+        all[i] = (struct allowance){MAX_USUAL_NS, MAX_USUAL_NS, NONE, INT64_MIN, false};
     array_each (task, &model->graph.tasks) {
         uint32_t *first =
             &all[catalog->lanes.items[graph_lane(&model->graph, task)].process].first_issue;
@@ -64,23 +62,34 @@ static void set_allowances(const struct model *model, struct allowance *all)
     }
 }
 
-static void count_queued_allocations(const struct model *model, struct allowance *all,
-                                     instance_list *found)
+/* Sets `other` to the number of threads that were held up together, or 0 for a short stall. */
+static void count_companions(const struct model *model, instance_list *found)
 {
+    struct group {
+        uint32_t index;
+        int64_t until_ns;
+    } *groups = memory_zeroed(model->timeline->catalog->processes.count, sizeof *groups);
+    uint32_t *sizes = memory_zeroed(found->count + 1, sizeof *sizes), count = 0;
     array_each (instance, found) {
-        struct allowance *allowance = allowance_of(model, all, instance->step);
-        if (!api_allocates(model_call(model, instance->step)->kind))
+        struct group *group =
+            &groups[timeline_process(model->timeline, model_call(model, instance->step))];
+        instance->other = 0;
+        if (instance->amount < NOTABLE_NS)
             continue;
-        allowance->queued += instance->span.start_ns < allowance->allocating_until_ns;
-        allowance->allocating_until_ns =
-            max_ns(allowance->allocating_until_ns, instance->span.end_ns);
+        if (!group->index || instance->span.start_ns >= group->until_ns)
+            *group = (struct group){++count, instance->span.end_ns};
+        group->until_ns = min_ns(group->until_ns, instance->span.end_ns);
+        instance->other = group->index;
+        sizes[group->index]++;
     }
     array_each (instance, found)
-        instance->other = allowance_of(model, all, instance->step)->queued;
+        instance->other = sizes[instance->other];
+    free(groups);
+    free(sizes);
 }
 
 /* `amount` is the time to take off the call. In a selected window that is all of it, because the
- * fix moves even the usual context out. `other` is its process's number of queued allocations. */
+ * fix moves even the usual context out. */
 static void match(const struct scene *scene, instance_list *found)
 {
     const struct model *model = scene->model;
@@ -102,27 +111,45 @@ static void match(const struct scene *scene, instance_list *found)
     }
     array_keep(instance, found,
                instance->amount > 0 && allowance_of(model, all, instance->step)->exceeded);
-    count_queued_allocations(model, all, found);
+    count_companions(model, found);
     free(all);
 }
 
-/* Allocations that waited together for a context will still wait for one another. */
-static double queueing_ns(const struct editor *editor, const struct instance *instance)
+/* Contexts come ready one by one. Without them the threads set up all at once, and each call that
+ * takes the driver's lock waits for the same call on the other threads. */
+static void queue_set_up_calls(struct editor *editor, const struct instance *stall)
 {
-    enum call_kind kind = model_call(editor->model, instance->step)->kind;
-    double each_ns = kind == CALL_PIN ? FIRST_PIN_NS : api_allocates(kind) ? FIRST_ALLOC_NS : 0;
-    return instance->other * each_ns * outlook_pick(editor->outlook, 1.5, 1, 0);
+    const struct model *model = editor->model;
+    uint32_t thread = model_call(model, stall->step)->thread;
+    double threads = stall->other * outlook_pick(editor->outlook, 1.5, 1, 0);
+    for (uint32_t i = stall->step; i < stall->step + MAX_SET_UP_STEPS && edit_step(editor, i);
+         i++) {
+        struct step *step = edit_step(editor, i);
+        if (graph_thread(&editor->graph, step) != thread)
+            continue;
+        const struct call *call = model_call(model, i);
+        if (graph_first_task(&model->graph, i) < graph_first_task(&model->graph, i + 1))
+            break;
+        if (!api_allocates(call->kind) && (call->kind != CALL_OTHER || i == stall->step))
+            continue;
+        int64_t alone_ns = min_ns(call->end_ns - call->start_ns,
+                                  call->kind == CALL_PIN ? PIN_LOCK_NS : CALL_LOCK_NS);
+        step->issue_ns =
+            fmaxf(step->issue_ns, (float)(threads * (double)alone_ns) - step->return_ns);
+    }
 }
 
 static void edit(struct editor *editor, struct instances instances)
 {
     array_each (instance, &instances) {
         struct step *step = edit_step(editor, instance->step);
-        edit_shorten_step(editor, instance->step,
-                          fmax(0, instance->amount - queueing_ns(editor, instance)));
+        edit_shorten_step(editor, instance->step, instance->amount);
         if (step && selection_narrows(&editor->model->timeline->selection))
             step->flags &= ~(STEP_CREATES_CONTEXT | STEP_STARTS_DRIVER);
     }
+    array_each (instance, &instances)
+        if (instance->other > 1)
+            queue_set_up_calls(editor, instance);
 }
 
 static void describe(const struct model *model, struct instances instances, struct finding *finding)

@@ -231,7 +231,7 @@ static void test_allocations_behind_a_context_still_queue(void **state)
         story_launch(&story, 0, 100 * US);
     }
     story_drain_all(&story);
-    assert_finding(story, "init-stall", "context-creation", 10 * MS);
+    assert_finding(story, "init-stall", "context-creation", 8 * 1500 * US + 7 * 100 * US);
 }
 
 static struct story upload_at(double rate)
