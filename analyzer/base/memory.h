@@ -12,6 +12,9 @@ void *memory_zeroed(size_t count, size_t size) __attribute__((returns_nonnull, m
 void *memory_resize(void *block, size_t count, size_t size) __attribute__((returns_nonnull));
 void *memory_copy(const void *block, size_t count, size_t size) __attribute__((returns_nonnull));
 
+/* Makes freed memory go back to the system. For main() to call first. */
+void memory_configure(void);
+
 /* For allocations that a library failed to make. */
 _Noreturn void memory_exhausted(void);
 

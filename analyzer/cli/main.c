@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/memory.h"
 #include "base/temporary.h"
 #include "cli/help.h"
 #include "render/terminal.h"
@@ -99,6 +100,7 @@ static int dispatch(int argc, char **argv, struct error *err)
 
 int main(int argc, char **argv)
 {
+    memory_configure();
     setlocale(LC_CTYPE, "C.UTF-8"); /* names in traces are UTF-8, whatever the user's locale */
     struct error err = {""};
     int status = dispatch(argc, argv, &err);
