@@ -2,11 +2,14 @@
 
 #include <string.h>
 
+#include "base/pool.h"
+#include "base/sort.h"
 #include "base/text.h"
 #include "formats/foreign.h"
 
 struct string {
-    char *text;
+    int64_t id;
+    const char *text;
     uint32_t name; /* NONE until it is used */
 };
 
@@ -20,10 +23,11 @@ struct nsys_ids {
     uint32_t host;
 
     /* What the export describes: */
-    ARRAY(struct string) strings;
+    ARRAY(struct string) strings; /* by id, each once */
+    struct pool texts;
     ARRAY(struct gpu) gpus;
     ARRAY(struct stream_facts) stream_facts;
-    struct map string_by_id, gpu_by_id, gpu_by_ordinal;
+    struct map gpu_by_id, gpu_by_ordinal;
     struct map gpu_id_by_device;              /* by pid and device id */
     struct map device_by_context;             /* by pid and context id */
     struct map facts_by_stream, null_streams; /* by pid and stream id */
@@ -59,9 +63,9 @@ static void put_known(struct map *map, uint64_t key, uint32_t value)
 static void read_string(void *context, const union cell *row)
 {
     struct nsys_ids *ids = context;
-    map_put(&ids->string_by_id, row[0].number, ids->strings.count);
     const char *text = row[1].text ? row[1].text : "";
-    array_push(&ids->strings, (struct string){memory_copy(text, strlen(text) + 1, 1), NONE});
+    array_push(&ids->strings,
+               (struct string){row[0].number, pool_copy(&ids->texts, text, strlen(text)), NONE});
 }
 
 /* These tables also hold the user's environment, which must not be copied. */
@@ -192,46 +196,56 @@ bool nsys_ids_read(struct database *database, struct catalog *catalog, struct ns
     ids->catalog = catalog;
     ids->host = ids->last_thread = ids->last_lane = NONE;
     catalog->tool = catalog_name(catalog, "Nsight Systems");
-    return database_scan_all(database, scans, COUNT_OF(scans), ids, err);
+    bool ok = database_scan_all(database, scans, COUNT_OF(scans), ids, err);
+    array_sort_by_key(&ids->strings, NULL);
+    const struct string *strings = ids->strings.items;
+    array_keep(string, &ids->strings, string == strings || string[-1].id != string->id);
+    return ok;
 }
 
 void nsys_ids_free(struct nsys_ids *ids)
 {
-    struct map *maps[] = {
-        &ids->string_by_id,    &ids->gpu_by_id,    &ids->gpu_by_ordinal,    &ids->gpu_id_by_device,
-        &ids->facts_by_stream, &ids->null_streams, &ids->process_names,     &ids->ranks,
-        &ids->thread_names,    &ids->processes,    &ids->threads,           &ids->devices,
-        &ids->any_lanes,       &ids->lanes,        &ids->device_by_context, &ids->streams};
+    struct map *maps[] = {&ids->gpu_by_id,       &ids->gpu_by_ordinal,    &ids->gpu_id_by_device,
+                          &ids->facts_by_stream, &ids->null_streams,      &ids->process_names,
+                          &ids->ranks,           &ids->thread_names,      &ids->processes,
+                          &ids->threads,         &ids->devices,           &ids->any_lanes,
+                          &ids->lanes,           &ids->device_by_context, &ids->streams};
     for (size_t i = 0; i < COUNT_OF(maps); i++)
         map_free(maps[i]);
-    array_each (string, &ids->strings)
-        free(string->text);
+    pool_free(&ids->texts);
     array_free(&ids->strings);
     array_free(&ids->gpus);
     array_free(&ids->stream_facts);
     free(ids);
 }
 
+/* NULL if there is none. Ids have few gaps, and a string can lie only that far from its place. */
+static struct string *find_string(const struct nsys_ids *ids, int64_t id)
+{
+    struct string *strings = ids->strings.items;
+    size_t count = ids->strings.count, at;
+    if (!count || id < strings[0].id || id > strings[count - 1].id)
+        return NULL;
+    uint64_t below = (uint64_t)id - (uint64_t)strings[0].id;
+    uint64_t above = (uint64_t)strings[count - 1].id - (uint64_t)id;
+    size_t first = above < count ? count - 1 - above : 0, last = below < count ? below : count - 1;
+    SEARCH_FIRST(at, last - first, strings[first + at].id < id);
+    return strings[first + at].id == id ? &strings[first + at] : NULL;
+}
+
 const char *nsys_text(const struct nsys_ids *ids, int64_t string_id)
 {
-    uint32_t at = map_get(&ids->string_by_id, string_id);
-    if (at == NONE)
-        return "";
-    const struct string *string = &ids->strings.items[at];
-    return string->text ? string->text : catalog_text(ids->catalog, string->name);
+    const struct string *string = find_string(ids, string_id);
+    return string ? string->text : "";
 }
 
 uint32_t nsys_name(struct nsys_ids *ids, int64_t string_id)
 {
-    uint32_t at = map_get(&ids->string_by_id, string_id);
-    if (at == NONE)
+    struct string *string = find_string(ids, string_id);
+    if (!string)
         return NONE;
-    struct string *string = &ids->strings.items[at];
-    if (string->text) {
+    if (string->name == NONE)
         string->name = catalog_name(ids->catalog, string->text);
-        free(string->text);
-        string->text = NULL;
-    }
     return string->name;
 }
 

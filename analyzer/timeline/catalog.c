@@ -1,16 +1,19 @@
 #include "timeline/catalog.h"
 
+#include <assert.h>
 #include <string.h>
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
 #include "base/map.h"
+#include "base/pool.h"
 
 /* Keys wider than 64 bits are stored as hashes. A collision moves on to the next hash value. */
 struct catalog_index {
     struct map names, threads, gpus, lanes, streams, shapes, sites, notes;
     struct map gpu_ids;
+    struct pool texts;   /* of the names */
     int32_t free_gpu_id; /* no lower id is free */
 };
 
@@ -32,8 +35,7 @@ void catalog_free(struct catalog *catalog)
                           &index->sites, &index->notes,   &index->gpu_ids};
     for (size_t i = 0; i < COUNT_OF(maps); i++)
         map_free(maps[i]);
-    array_each (name, &catalog->names)
-        free((char *)*name);
+    pool_free(&index->texts);
     array_free(&catalog->processes);
     array_free(&catalog->threads);
     array_free(&catalog->gpus);
@@ -66,19 +68,25 @@ static size_t character_size(const unsigned char *text, size_t left)
     return size;
 }
 
-/* A copy with '?' for each byte that is not UTF-8. */
-static char *valid_copy(const char *text, size_t length)
+/* Where the first byte that is not UTF-8 is, or the length. */
+static size_t valid_length(const char *text, size_t length)
 {
-    char *copy = memory_resize(NULL, length + 1, 1);
-    memcpy(copy, text, length);
-    copy[length] = '\0';
-    for (size_t at = 0; at < length;) {
-        size_t size = character_size((unsigned char *)copy + at, length - at);
-        if (size == 0)
-            copy[at++] = '?';
+    size_t at = 0;
+    for (size_t size;
+         at < length && (size = character_size((const unsigned char *)text + at, length - at));)
         at += size;
-    }
-    return copy;
+    return at;
+}
+
+/* Adds the name with '?' for each byte that is not UTF-8. */
+static uint32_t repaired_name(struct catalog *catalog, const char *text, size_t length)
+{
+    char *copy = memory_copy(text, length, 1);
+    for (size_t at = 0; (at += valid_length(copy + at, length - at)) < length;)
+        copy[at] = '?';
+    uint32_t name = catalog_name_sized(catalog, copy, length);
+    free(copy);
+    return name;
 }
 
 /* Leaves in *key where the name would go. */
@@ -100,20 +108,22 @@ uint32_t catalog_name_sized(struct catalog *catalog, const char *text, size_t le
     uint32_t name = find_name(catalog, text, length, &key);
     if (name != NONE)
         return name;
-    char *copy = valid_copy(text, length);
-    if (memcmp(copy, text, length) != 0 &&
-        (name = find_name(catalog, copy, length, &key)) != NONE) {
-        free(copy);
-        return name;
-    }
+    if (valid_length(text, length) < length)
+        return repaired_name(catalog, text, length);
+    assert(catalog->index->names.count == catalog->names.count && "the names are sealed");
     map_put(&catalog->index->names, key, catalog->names.count);
-    array_push(&catalog->names, copy);
+    array_push(&catalog->names, pool_copy(&catalog->index->texts, text, length));
     return catalog->names.count - 1;
 }
 
 uint32_t catalog_name(struct catalog *catalog, const char *text)
 {
     return catalog_name_sized(catalog, text, strlen(text));
+}
+
+void catalog_seal_names(struct catalog *catalog)
+{
+    map_free(&catalog->index->names);
 }
 
 static uint64_t hash_of(uint64_t a, uint64_t b, uint64_t c)
