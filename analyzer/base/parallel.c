@@ -74,3 +74,20 @@ void parallel_each(size_t count, void *context,
 {
     parallel_in_order(count, parallel_cores(), context, work, NULL);
 }
+
+struct pair {
+    void *context;
+    void (*jobs[2])(void *context);
+};
+
+static void run_one_of_pair(void *context, size_t worker, size_t index)
+{
+    (void)worker;
+    const struct pair *pair = context;
+    pair->jobs[index](pair->context);
+}
+
+void parallel_both(void *context, void (*first)(void *context), void (*second)(void *context))
+{
+    parallel_each(2, &(struct pair){context, {first, second}}, run_one_of_pair);
+}

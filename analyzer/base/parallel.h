@@ -24,4 +24,7 @@ bool parallel_in_order(size_t count, size_t workers, void *context,
 void parallel_each(size_t count, void *context,
                    void (*work)(void *context, size_t worker, size_t index));
 
+/* Runs two independent jobs, at once if there are cores for that. */
+void parallel_both(void *context, void (*first)(void *context), void (*second)(void *context));
+
 #endif

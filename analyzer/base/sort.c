@@ -6,10 +6,13 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/parallel.h"
+
 enum {
     DIGIT_BITS = 8,
     BUCKETS = 1 << DIGIT_BITS,
-    FEW = 24
+    FEW = 24,
+    WORTH_THREADS = 1 << 16
 };
 
 struct order {
@@ -80,7 +83,26 @@ static void distribute(char *items, size_t count, size_t size, int64_t lowest, i
         }
 }
 
-static void sort(const struct order *order, char *items, size_t count)
+struct groups {
+    const struct order *order;
+    char *items;
+    size_t ends[BUCKETS];
+    bool has_threads; /* they are already sorted on several */
+};
+
+static void sort(const struct order *order, char *items, size_t count, bool has_threads);
+
+static void sort_group(void *context, size_t worker, size_t digit)
+{
+    (void)worker;
+    const struct groups *groups = context;
+    size_t start = digit ? groups->ends[digit - 1] : 0, count = groups->ends[digit] - start;
+    if (count > 1)
+        sort(groups->order, groups->items + start * groups->order->size, count,
+             groups->has_threads);
+}
+
+static void sort(const struct order *order, char *items, size_t count, bool has_threads)
 {
     if (insertion_sort(order, items, count, count <= FEW ? SIZE_MAX : count / 4))
         return;
@@ -95,15 +117,18 @@ static void sort(const struct order *order, char *items, size_t count)
         return;
     }
     int bits = 64 - __builtin_clzll((uint64_t)highest - (uint64_t)lowest);
-    size_t ends[BUCKETS];
-    distribute(items, count, order->size, lowest, bits > DIGIT_BITS ? bits - DIGIT_BITS : 0, ends);
-    for (size_t digit = 0, start = 0; digit < BUCKETS; start = ends[digit++])
-        if (ends[digit] - start > 1)
-            sort(order, items + start * order->size, ends[digit] - start);
+    struct groups groups = {order, items, .has_threads = has_threads || count >= WORTH_THREADS};
+    distribute(items, count, order->size, lowest, bits > DIGIT_BITS ? bits - DIGIT_BITS : 0,
+               groups.ends);
+    if (groups.has_threads && !has_threads)
+        parallel_each(BUCKETS, &groups, sort_group);
+    else
+        for (size_t digit = 0; digit < BUCKETS; digit++)
+            sort_group(&groups, 0, digit);
 }
 
 void sort_by_key(void *items, size_t count, size_t size,
                  int (*compare_ties)(const void *, const void *))
 {
-    sort(&(struct order){size, compare_ties}, items, count);
+    sort(&(struct order){size, compare_ties}, items, count, false);
 }

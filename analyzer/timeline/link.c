@@ -1,13 +1,14 @@
 /* Turns correlation ids into indexes of calls. */
 #include <string.h>
 
+#include "base/parallel.h"
 #include "base/sort.h"
 #include "timeline/stages.h"
 
 /* Calls by process and correlation id. A struct map would cost more than the calls themselves, so
  * this chains them by index. Ids rise with time, and neighbours stay neighbours in memory. */
 struct call_index {
-    const struct timeline *timeline;
+    struct timeline *timeline;
     uint32_t bucket_count;
     uint32_t *first; /* per bucket */
     uint32_t *next;  /* per call */
@@ -30,11 +31,13 @@ static uint32_t find_call(const struct call_index *index, uint32_t process, uint
     return NONE;
 }
 
-static void index_calls(struct timeline *timeline, struct call_index *index)
+static void index_calls(struct call_index *index)
 {
+    struct timeline *timeline = index->timeline;
     const struct catalog *catalog = timeline->catalog;
     uint32_t *kinds = indexes_new(catalog->names.count);
     uint32_t *latest = indexes_new(catalog->threads.count); /* each thread's outermost call */
+    uint32_t *highest_ids = memory_zeroed(catalog->processes.count, sizeof *highest_ids);
     for (uint32_t i = 0; i < timeline->calls.count; i++) {
         struct call *call = &timeline->calls.items[i];
         if (call->name != NONE && kinds[call->name] == NONE)
@@ -52,7 +55,11 @@ static void index_calls(struct timeline *timeline, struct call_index *index)
         }
 
         uint32_t process = timeline_process(timeline, call);
-        if (call->correlation && find_call(index, process, call->correlation) == NONE) {
+        bool is_highest = call->correlation > highest_ids[process]; /* and so, new */
+        if (is_highest)
+            highest_ids[process] = call->correlation;
+        if (is_highest ||
+            (call->correlation && find_call(index, process, call->correlation) == NONE)) {
             uint32_t *bucket = bucket_of(index, process, call->correlation);
             index->next[i] = *bucket;
             *bucket = i;
@@ -60,6 +67,7 @@ static void index_calls(struct timeline *timeline, struct call_index *index)
     }
     free(kinds);
     free(latest);
+    free(highest_ids);
 }
 
 /* NONE is the largest index, so a known value wins, whichever detail came first. */
@@ -77,13 +85,34 @@ static void merge_detail(struct call_detail *into, const struct call_detail *fro
     into->bytes = from->bytes > into->bytes ? from->bytes : into->bytes;
 }
 
-static void link_details(struct timeline *timeline, const struct call_index *index)
+static void link_ops(void *context)
 {
+    const struct call_index *index = context;
+    struct timeline *timeline = index->timeline;
+    array_each (op, &timeline->ops) {
+        uint32_t process = catalog_lane_of(timeline->catalog, op->stream)->process;
+        op->call = find_call(index, process, op->correlation);
+        op->flags &= ~OP_BACKGROUND;
+        /* Not every source marks a graph's nodes. */
+        if (op->call != NONE && timeline->calls.items[op->call].kind == CALL_GRAPH_LAUNCH &&
+            !(op->flags & OP_WHOLE_GRAPH))
+            op->flags |= OP_IN_GRAPH;
+    }
+}
+
+static void link_details(void *context)
+{
+    const struct call_index *index = context;
+    struct timeline *timeline = index->timeline;
     array_each (detail, &timeline->details) {
         detail->call = find_call(index, detail->process, detail->correlation);
         detail->process = 0; /* the sort's key spans both fields */
     }
     array_sort_by_key(&timeline->details, NULL);
+}
+
+static void merge_details(struct timeline *timeline)
+{
     struct call_detail *merged = timeline->details.items;
     size_t count = 0;
     array_each (detail, &timeline->details) {
@@ -111,17 +140,9 @@ void timeline_link(struct timeline *timeline)
         .next = memory_resize(NULL, count, sizeof *index.next),
         .outer = memory_resize(NULL, count, sizeof *index.outer),
     };
-    index_calls(timeline, &index);
-    array_each (op, &timeline->ops) {
-        uint32_t process = catalog_lane_of(timeline->catalog, op->stream)->process;
-        op->call = find_call(&index, process, op->correlation);
-        op->flags &= ~OP_BACKGROUND;
-        /* Not every source marks a graph's nodes. */
-        if (op->call != NONE && timeline->calls.items[op->call].kind == CALL_GRAPH_LAUNCH &&
-            !(op->flags & OP_WHOLE_GRAPH))
-            op->flags |= OP_IN_GRAPH;
-    }
-    link_details(timeline, &index);
+    index_calls(&index);
+    parallel_both(&index, link_details, link_ops);
+    merge_details(timeline);
     free(index.first);
     free(index.next);
     free(index.outer);

@@ -2,6 +2,7 @@
  * wait for the last kernel. Neither may take more than a share of the GPU's busy time. */
 #include "timeline/phases.h"
 
+#include "base/parallel.h"
 #include "timeline/timeline.h"
 
 #define MAX_STARTUP_SHARE 0.6
@@ -189,13 +190,33 @@ static int64_t end_of_work(struct busy_clock clock)
     return enough && !still_issued ? end_ns : end_of_wait_for(clock.timeline, last_ns);
 }
 
+struct search {
+    struct busy_clock clock; /* at time 0 */
+    struct phases found;
+};
+
+static void find_start(void *context)
+{
+    struct search *search = context;
+    int64_t ready_ns = end_of_warm_up(search->clock, end_of_set_up(search->clock));
+    search->found.work_start_ns = first_issue_from(search->clock.timeline, ready_ns);
+}
+
+static void find_end(void *context)
+{
+    struct search *search = context;
+    search->found.work_end_ns = end_of_work(search->clock);
+}
+
 struct phases phases_find(const struct timeline *timeline)
 {
-    struct busy_clock clock = {.timeline = timeline}, whole = clock;
-    clock.total_ns = busy_before(&whole, INT64_MAX);
-    clock.total_kernel_ns = whole.kernel_ns;
-    int64_t start_ns = first_issue_from(timeline, end_of_warm_up(clock, end_of_set_up(clock)));
-    return (struct phases){start_ns, max_ns(start_ns, end_of_work(clock))};
+    struct busy_clock whole = {.timeline = timeline};
+    struct search search = {.clock = whole};
+    search.clock.total_ns = busy_before(&whole, INT64_MAX);
+    search.clock.total_kernel_ns = whole.kernel_ns;
+    parallel_both(&search, find_start, find_end);
+    search.found.work_end_ns = max_ns(search.found.work_start_ns, search.found.work_end_ns);
+    return search.found;
 }
 
 const char *phase_name(enum phase phase)

@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "base/parallel.h"
 #include "base/sort.h"
 #include "timeline/stages.h"
 
@@ -10,6 +11,7 @@ struct collector {
     struct timeline timeline;
     struct sink sink;
     bool is_tidy;
+    struct span extent; /* once it is */
 };
 
 static struct timeline *timeline_of(struct sink *sink)
@@ -59,6 +61,7 @@ void timeline_free(struct timeline *timeline)
     catalog_free(timeline->catalog);
     array_free(&timeline->calls);
     array_free(&timeline->details);
+    array_free(&timeline->detail_landmarks);
     array_free(&timeline->ops);
     array_free(&timeline->ranges);
     array_free(&timeline->window);
@@ -137,42 +140,97 @@ static struct span possible_times(const struct timeline *timeline)
     return (struct span){median_ns - MAX_REACH_NS, median_ns + MAX_REACH_NS};
 }
 
-static void drop_impossible(struct timeline *timeline)
+/* Calls are about half of the records, so they get a thread to themselves. */
+struct tidying {
+    struct timeline *timeline;
+    struct span possible;
+    struct span of_calls, of_others; /* extents */
+};
+
+/* Whether a record is possible. If so, it widens the extent. */
+static bool admit(struct span possible, struct span *extent, int64_t start_ns, int64_t end_ns)
 {
-    struct span bounds = possible_times(timeline);
+    if (!is_possible(start_ns, end_ns, possible))
+        return false;
+    span_widen(extent, start_ns, end_ns);
+    return true;
+}
+
+static void tidy_calls(void *context)
+{
+    struct tidying *tidying = context;
+    struct timeline *timeline = tidying->timeline;
+    struct span possible = tidying->possible, extent = SPAN_NOTHING;
+    array_keep(call, &timeline->calls, admit(possible, &extent, call->start_ns, call->end_ns));
+    array_sort_by_key(&timeline->calls, compare_calls);
+    tidying->of_calls = extent;
+}
+
+static void tidy_others(void *context)
+{
+    struct tidying *tidying = context;
+    struct timeline *timeline = tidying->timeline;
+    struct span possible = tidying->possible, extent = SPAN_NOTHING, ignored = SPAN_NOTHING;
+    array_keep(op, &timeline->ops, admit(possible, &extent, op->start_ns, op->end_ns));
+    array_sort_by_key(&timeline->ops, compare_ops);
+    array_keep(range, &timeline->ranges,
+               admit(possible, range->kind == RANGE_TRACING ? &ignored : &extent, range->start_ns,
+                     range->end_ns));
+    array_sort_by_key(&timeline->ranges, compare_ranges);
+    tidying->of_others = extent;
+}
+
+bool timeline_tidy(struct timeline *timeline, struct error *err)
+{
     size_t count = timed_records(timeline);
-    array_keep(call, &timeline->calls, is_possible(call->start_ns, call->end_ns, bounds));
-    array_keep(op, &timeline->ops, is_possible(op->start_ns, op->end_ns, bounds));
-    array_keep(range, &timeline->ranges, is_possible(range->start_ns, range->end_ns, bounds));
-    size_t dropped = count - timed_records(timeline);
-    if (dropped)
-        catalog_note(timeline->catalog, NOTE_SKIPPED, NONE, dropped,
+    if (count > MAX_RECORDS)
+        return error_set(err, "more than %d million records, which is the limit",
+                         MAX_RECORDS / 1000000);
+    struct tidying tidying = {.timeline = timeline, .possible = possible_times(timeline)};
+    parallel_both(&tidying, tidy_others, tidy_calls);
+    if (timed_records(timeline) < count)
+        catalog_note(timeline->catalog, NOTE_SKIPPED, NONE, count - timed_records(timeline),
                      "their times are zero, reversed or out of range");
     array_each (note, &timeline->catalog->notes)
-        if (!is_possible(note->start_ns, note->end_ns, bounds))
+        if (!is_possible(note->start_ns, note->end_ns, tidying.possible))
             note->start_ns = note->end_ns = 0;
+    struct collector *collector = (struct collector *)timeline;
+    collector->extent = tidying.of_calls;
+    span_widen(&collector->extent, tidying.of_others.start_ns, tidying.of_others.end_ns);
+    collector->is_tidy = true;
+    return true;
 }
 
 struct span timeline_extent(const struct timeline *timeline)
 {
-    struct span extent = SPAN_NOTHING;
-    array_each (call, &timeline->calls)
-        span_widen(&extent, call->start_ns, call->end_ns);
-    array_each (op, &timeline->ops)
-        span_widen(&extent, op->start_ns, op->end_ns);
-    array_each (range, &timeline->ranges)
-        if (range->kind != RANGE_TRACING)
-            span_widen(&extent, range->start_ns, range->end_ns);
+    struct span extent = ((const struct collector *)timeline)->extent;
     return extent.start_ns <= extent.end_ns ? extent : (struct span){0, 0};
 }
 
-static void move_to_zero(struct timeline *timeline, struct span extent)
+/* From the start of the whole trace to its end, though the reader may have skipped some of it. */
+static struct span whole_extent(const struct timeline *timeline)
 {
-    int64_t zero_ns = extent.start_ns;
+    const struct outline *outline = &timeline->catalog->outline;
+    if (!outline->length_ns)
+        return timeline_extent(timeline);
+    return (struct span){outline->zero_ns, outline->zero_ns + outline->length_ns};
+}
+
+static void move_calls_to_zero(void *context)
+{
+    struct timeline *timeline = context;
+    int64_t zero_ns = whole_extent(timeline).start_ns;
     array_each (call, &timeline->calls) {
         call->start_ns -= zero_ns;
         call->end_ns -= zero_ns;
     }
+}
+
+static void move_others_to_zero(void *context)
+{
+    struct timeline *timeline = context;
+    struct span extent = whole_extent(timeline);
+    int64_t zero_ns = extent.start_ns;
     array_each (op, &timeline->ops) {
         op->start_ns -= zero_ns;
         op->end_ns -= zero_ns;
@@ -193,45 +251,31 @@ static void move_to_zero(struct timeline *timeline, struct span extent)
         catalog->epoch_ns = 0;
 }
 
-bool timeline_tidy(struct timeline *timeline, struct error *err)
-{
-    if (timed_records(timeline) > MAX_RECORDS)
-        return error_set(err, "more than %d million records, which is the limit",
-                         MAX_RECORDS / 1000000);
-    drop_impossible(timeline);
-    array_sort_by_key(&timeline->calls, compare_calls);
-    array_sort_by_key(&timeline->ops, compare_ops);
-    array_sort_by_key(&timeline->ranges, compare_ranges);
-    ((struct collector *)timeline)->is_tidy = true;
-    return true;
-}
-
 bool timeline_finish(struct timeline *timeline, const struct selection *selection,
                      struct error *err)
 {
     if (!((struct collector *)timeline)->is_tidy && !timeline_tidy(timeline, err))
         return false;
+    catalog_seal_names(timeline->catalog);
     const struct outline *outline = &timeline->catalog->outline;
-    struct span extent =
-        outline->length_ns ? (struct span){outline->zero_ns, outline->zero_ns + outline->length_ns}
-                           : timeline_extent(timeline);
-    move_to_zero(timeline, extent);
+    struct span extent = whole_extent(timeline);
+    parallel_both(timeline, move_calls_to_zero, move_others_to_zero);
     timeline_link(timeline);
     timeline->phases = outline->length_ns
                            ? (struct phases){outline->work_start_ns, outline->work_end_ns}
                            : phases_find(timeline);
-    return timeline_crop(timeline, selection, extent.end_ns - extent.start_ns, err);
-}
-
-static int compare_detail_to_call(const void *call, const void *detail)
-{
-    return COMPARE(*(const uint32_t *)call, ((const struct call_detail *)detail)->call);
+    if (!timeline_crop(timeline, selection, extent.end_ns - extent.start_ns, err))
+        return false;
+    for (size_t i = 0; i < timeline->details.count; i++)
+        landmarks_add(&timeline->detail_landmarks, timeline->details.items[i].call, i);
+    return true;
 }
 
 const struct call_detail *timeline_detail(const struct timeline *timeline, uint32_t call)
 {
     if (call == NONE || !(timeline->calls.items[call].flags & CALL_HAS_DETAIL))
         return NULL;
-    return bsearch(&call, timeline->details.items, timeline->details.count,
-                   sizeof *timeline->details.items, compare_detail_to_call);
+    size_t at;
+    LANDMARKS_FIND(at, &timeline->detail_landmarks, &timeline->details, call, call);
+    return &timeline->details.items[at];
 }

@@ -6,6 +6,7 @@
 #ifndef CUTLINE_TIMELINE_H
 #define CUTLINE_TIMELINE_H
 
+#include "base/landmarks.h"
 #include "formats/records.h"
 #include "timeline/api.h"
 #include "timeline/phases.h"
@@ -47,6 +48,7 @@ struct timeline {
     int64_t wall_ns; /* the window's total */
     struct selection selection;
     struct phases phases; /* found before cropping */
+    landmark_list detail_landmarks;
 };
 
 /* An empty timeline, and the sink that fills it and its catalog. */
@@ -57,11 +59,12 @@ struct sink *timeline_sink(struct timeline *timeline);
  * those with impossible times, and sorts the rest. No record may follow. */
 bool timeline_tidy(struct timeline *timeline, struct error *err);
 
-/* From the program's first record to its last: the profiler's own start and exit are left out. */
+/* From the program's first record to its last, as tidied: the profiler's own start and exit are
+ * left out. */
 struct span timeline_extent(const struct timeline *timeline);
 
 /* Sorts and links the records, counts and drops those with impossible times, finds the phases and
- * crops. Fails if the selection matches nothing. */
+ * crops. Fails if the selection matches nothing. No name may be added to the catalog afterwards. */
 bool timeline_finish(struct timeline *timeline, const struct selection *selection,
                      struct error *err);
 
