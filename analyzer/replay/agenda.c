@@ -1,6 +1,5 @@
 #include "replay/agenda.h"
 
-#include "base/search.h"
 #include "replay/wiring.h"
 
 static void prepend(uint32_t *first, uint32_t *links, uint32_t item)
@@ -28,6 +27,12 @@ static void link_lists(const struct graph *graph, struct agenda *agenda)
     }
 }
 
+static void add_need(struct needs *needs, uint32_t of, uint32_t task)
+{
+    landmarks_add(&needs->landmarks, of, needs->list.count);
+    array_push(&needs->list, (struct need){of, task});
+}
+
 static void list_needs(const struct graph *graph, struct agenda *agenda)
 {
     struct wiring *wiring = wiring_new(graph);
@@ -39,7 +44,7 @@ static void list_needs(const struct graph *graph, struct agenda *agenda)
                 if (need->reason == RELEASE_STREAM)
                     continue;
                 uint32_t start = need->reason == RELEASE_QUEUE ? NEEDS_START : 0;
-                array_push(&agenda->task_needs, (struct need){task, need->task | start});
+                add_need(&agenda->task_needs, task, need->task | start);
                 agenda->task_marks[task] = MARK_NEEDS;
             }
             agenda->step_marks[step] = MARK_ISSUES;
@@ -48,16 +53,16 @@ static void list_needs(const struct graph *graph, struct agenda *agenda)
             continue;
         const dependency_list *found = wiring_step(wiring, step);
         array_each (need, found)
-            array_push(&agenda->step_needs, (struct need){step, need->task});
+            add_need(&agenda->step_needs, step, need->task);
         agenda->step_marks[step] |= found->count ? MARK_NEEDS : 0;
     }
     wiring_free(wiring);
 }
 
-size_t needs_find(const need_list *needs, uint32_t of)
+size_t needs_find(const struct needs *needs, uint32_t of)
 {
     size_t at;
-    SEARCH_FIRST(at, needs->count, needs->items[at].of < of);
+    LANDMARKS_FIND(at, &needs->landmarks, &needs->list, of, of);
     return at;
 }
 
@@ -81,6 +86,8 @@ void agenda_free(struct agenda *agenda)
     free(agenda->next_task);
     free(agenda->step_marks);
     free(agenda->task_marks);
-    array_free(&agenda->step_needs);
-    array_free(&agenda->task_needs);
+    array_free(&agenda->step_needs.list);
+    array_free(&agenda->step_needs.landmarks);
+    array_free(&agenda->task_needs.list);
+    array_free(&agenda->task_needs.landmarks);
 }

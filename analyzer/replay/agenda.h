@@ -18,13 +18,16 @@ struct need {
 
 #define NEEDS_START (1u << 31)
 
-typedef ARRAY(struct need) need_list;
+struct needs {
+    ARRAY(struct need) list; /* by `of` */
+    landmark_list landmarks;
+};
 
 struct agenda {
-    uint32_t *first_step, *next_step; /* by thread, and by step; see agenda_next() */
-    uint32_t *first_task, *next_task; /* by stream, and by task */
-    uint8_t *step_marks, *task_marks; /* enum agenda_mark */
-    need_list step_needs, task_needs; /* by `of`; stream order is left out */
+    uint32_t *first_step, *next_step;    /* by thread, and by step; see agenda_next() */
+    uint32_t *first_task, *next_task;    /* by stream, and by task */
+    uint8_t *step_marks, *task_marks;    /* enum agenda_mark */
+    struct needs step_needs, task_needs; /* stream order is left out */
 };
 
 /* A link to the very next item is stored as 0, so one thread's or stream's list costs no memory. */
@@ -34,7 +37,7 @@ static inline uint32_t agenda_next(const uint32_t *links, uint32_t at)
 }
 
 /* The first entry of that step or task. */
-size_t needs_find(const need_list *needs, uint32_t of);
+size_t needs_find(const struct needs *needs, uint32_t of);
 
 void agenda_make(const struct graph *graph, struct agenda *agenda);
 void agenda_free(struct agenda *agenda);

@@ -264,14 +264,15 @@ static void wake(struct engines *engines, uint32_t engine)
     settle(engines, engine);
 }
 
-bool engines_advance(struct engines *engines)
+bool engines_advance(struct engines *engines, int64_t before_ns)
 {
     bool wakes_first =
         engines->wakes.count &&
         (!engines->arrivals.count || engines->wakes.items[0].key <= engines->arrivals.items[0].key);
-    if (!wakes_first && !engines->arrivals.count)
+    min_heap *events = wakes_first ? &engines->wakes : &engines->arrivals;
+    if (!events->count || events->items[0].key >= before_ns)
         return false;
-    struct heap_item event = heap_pop(wakes_first ? &engines->wakes : &engines->arrivals);
+    struct heap_item event = heap_pop(events);
     if (wakes_first && event.key != engines->states[event.value].wake_ns)
         return true;
     engines->now_ns = event.key;

@@ -21,7 +21,7 @@ void engines_free(struct engines *engines);
 /* The task, which needs an engine, will be ready at that time. */
 void engines_submit(struct engines *engines, uint32_t task, int64_t ready_ns);
 
-/* Handles the earliest event; false if none is left. */
-bool engines_advance(struct engines *engines);
+/* Handles the earliest event; false if there is none before that time. */
+bool engines_advance(struct engines *engines, int64_t before_ns);
 
 #endif

@@ -29,7 +29,7 @@ uint32_t graph_collective(const struct graph *graph, uint32_t task)
 uint32_t graph_first_task(const struct graph *graph, uint32_t step)
 {
     size_t at;
-    SEARCH_FIRST(at, graph->tasks.count, graph->tasks.items[at].step < step);
+    LANDMARKS_FIND(at, &graph->task_landmarks, &graph->tasks, step, step);
     return (uint32_t)at;
 }
 
@@ -51,10 +51,15 @@ static int compare_resizes(const void *left, const void *right)
     return COMPARE(((const struct resize *)left)->task, ((const struct resize *)right)->task);
 }
 
+void edges_sort(edge_list *edges)
+{
+    array_sort(edges, compare_edges);
+}
+
 void graph_sort(struct graph *graph)
 {
-    array_sort(&graph->hand_offs, compare_edges);
-    array_sort(&graph->task_edges, compare_edges);
+    edges_sort(&graph->hand_offs);
+    edges_sort(&graph->task_edges);
     array_sort(&graph->resizes, compare_resizes);
 }
 
@@ -82,7 +87,7 @@ static void copy_tasks(const struct graph *graph, uint32_t first_step, uint32_t 
         task.step -= first_step;
         if (task.kind == TASK_AWAIT)
             task.awaited = renumber(task.awaited, first);
-        array_push(&part->tasks, task);
+        graph_add_task(part, task);
     }
     copy_edges(&graph->task_edges, first, end, &part->task_edges);
     size_t stop = find_member(graph, end);
@@ -117,6 +122,7 @@ void graph_free(struct graph *graph)
 {
     array_free(&graph->steps);
     array_free(&graph->tasks);
+    array_free(&graph->task_landmarks);
     array_free(&graph->streams);
     array_free(&graph->hand_offs);
     array_free(&graph->task_edges);

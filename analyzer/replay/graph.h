@@ -6,6 +6,7 @@
 #ifndef CUTLINE_GRAPH_H
 #define CUTLINE_GRAPH_H
 
+#include "base/landmarks.h"
 #include "replay/links.h"
 
 /* What a step waits for, between issuing its tasks and returning. */
@@ -111,6 +112,7 @@ struct graph {
     const struct timeline *timeline;    /* borrowed */
     ARRAY(struct step) steps;           /* in the order that they were issued, over all threads */
     ARRAY(struct task) tasks;           /* likewise */
+    landmark_list task_landmarks;       /* by step */
     ARRAY(struct graph_stream) streams; /* the catalog's, then any that edits added */
     edge_list hand_offs;                /* by `to` */
     edge_list task_edges;               /* by `to` */
@@ -158,8 +160,18 @@ static inline enum direction task_direction(const struct task *task)
     return task->op_kind == OP_H2D ? DIRECTION_H2D : DIRECTION_D2H;
 }
 
+/* Appends a task. No earlier one may have a later step. */
+static inline void graph_add_task(struct graph *graph, struct task task)
+{
+    landmarks_add(&graph->task_landmarks, task.step, graph->tasks.count);
+    array_push(&graph->tasks, task);
+}
+
 /* The first task that `step` or a later step issued; tasks.count if there is none. */
 uint32_t graph_first_task(const struct graph *graph, uint32_t step);
+
+/* By `to`, and then by `from`. */
+void edges_sort(edge_list *edges);
 
 /* The first edge whose `to` is at least `to`, in edges sorted by that. */
 size_t edges_find(const edge_list *edges, uint32_t to);

@@ -1,26 +1,47 @@
 #include "replay/model.h"
 
+#include "base/parallel.h"
 #include "base/search.h"
 #include "replay/rebuild.h"
+
+static void measure_links(void *context)
+{
+    struct model *model = context;
+    links_measure(model->timeline, &model->links);
+    machine_set_links(&model->machine, &model->graph, &model->links, OUTLOOK_LIKELY);
+}
+
+static void build_graph(void *model)
+{
+    rebuild_index(model);
+    rebuild_program(model);
+}
+
+static void measure_gpu_side(void *context)
+{
+    struct model *model = context;
+    model->release = memory_zeroed(model->graph.tasks.count, sizeof *model->release);
+    rebuild_queues(model);
+    rebuild_collectives(model);
+    rebuild_work(model);
+}
+
+static void measure_host_side(void *model)
+{
+    rebuild_gaps(model);
+}
 
 struct model *model_new(const struct timeline *timeline)
 {
     struct model *model = memory_zeroed(1, sizeof *model);
     model->timeline = model->graph.timeline = timeline;
     model->window_clock = span_clock_new(&timeline->window);
-    links_measure(timeline, &model->links);
-    machine_set_links(&model->machine, &model->graph, &model->links, OUTLOOK_LIKELY);
-    rebuild_index(model);
-    rebuild_program(model);
-    size_t task_count = model->graph.tasks.count;
-    model->delay_ns = memory_zeroed(task_count, sizeof *model->delay_ns);
-    model->releaser = indexes_new(task_count);
-    model->release = memory_zeroed(task_count, sizeof *model->release);
-    rebuild_queues(model);
-    rebuild_collectives(model);
-    rebuild_work(model);
+    parallel_both(model, build_graph, measure_links);
+    parallel_both(model, measure_gpu_side, measure_host_side);
+    model->delay_ns = memory_zeroed(model->graph.tasks.count, sizeof *model->delay_ns);
+    model->releaser = indexes_new(model->graph.tasks.count);
     rebuild_timing(model);
-    rebuild_gaps(model);
+    rebuild_polls(model);
     rebuild_overheads(model);
     rebuild_faults(model);
     return model;
@@ -38,6 +59,7 @@ void model_free(struct model *model)
     free(model->releaser);
     free(model->release);
     array_free(&model->blockers);
+    array_free(&model->blocker_landmarks);
     array_free(&model->last_members);
     array_free(&model->overheads);
     array_free(&model->faults);
@@ -83,7 +105,8 @@ uint32_t model_blocker(const struct model *model, uint32_t step)
 {
     if (model->graph.steps.items[step].wait == WAIT_NONE)
         return NONE;
-    size_t at = edges_find(&model->blockers, step);
+    size_t at;
+    LANDMARKS_FIND(at, &model->blocker_landmarks, &model->blockers, to, step);
     bool found = at < model->blockers.count && model->blockers.items[at].to == step;
     return found ? model->blockers.items[at].from : NONE;
 }

@@ -46,6 +46,8 @@ struct model {
 
     struct span_clock window_clock;
     ARRAY(uint32_t) long_ops; /* by end */
+    landmark_list blocker_landmarks;
+    bool has_polls; /* some step has STEP_POLLS */
 };
 
 /* Borrows the timeline until model_free(). */

@@ -14,9 +14,9 @@
 /* Indexes the operations for rebuild_last_ended(). */
 void rebuild_index(struct model *model);
 
-/* Fills `delays`, by call, with how long after its start a call took its place in a stream that
- * threads share. Calls that did so at once are left out. */
-void rebuild_order(const struct timeline *timeline, struct map *delays);
+/* By call: how long after its start it took its place in a stream that threads share. NULL if no
+ * stream is shared. The caller frees it. */
+uint32_t *rebuild_order(const struct timeline *timeline);
 
 /* Steps, tasks and what each step waits for. */
 void rebuild_program(struct model *model);
@@ -31,11 +31,14 @@ void rebuild_collectives(struct model *model);
  * followed another context's. */
 void rebuild_work(struct model *model);
 
+/* Host gaps, and hand-offs between threads. Independent of the three stages above. */
+void rebuild_gaps(struct model *model);
+
 /* What released each task and step, their own costs, and the mean latencies. */
 void rebuild_timing(struct model *model);
 
-/* Host gaps, and hand-offs between threads. */
-void rebuild_gaps(struct model *model);
+/* Makes one wait of each loop of queries. */
+void rebuild_polls(struct model *model);
 
 /* The time that went to tracing and to initialization. */
 void rebuild_overheads(struct model *model);

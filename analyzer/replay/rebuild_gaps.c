@@ -109,8 +109,10 @@ static void measure_gap(struct gaps *gaps, uint32_t index)
 
 /* The last query of a loop stands for all of it: the loop's length was the work's, not the host's.
  */
-static void fold_polling_loops(struct model *model)
+void rebuild_polls(struct model *model)
 {
+    if (!model->has_polls)
+        return;
     uint32_t *later = indexes_new(model->timeline->catalog->threads.count);
     for (uint32_t i = (uint32_t)model->graph.steps.count; i-- > 0;) {
         struct step *step = &model->graph.steps.items[i];
@@ -141,7 +143,6 @@ void rebuild_gaps(struct model *model)
     for (uint32_t i = 0; i < model->graph.steps.count; i++)
         if (model->graph.steps.items[i].call != NONE)
             measure_gap(&gaps, i);
-    fold_polling_loops(model);
     for (size_t i = 0; i < timeline->ops.count; i++)
         if (model->task_of_op[i] != NONE)
             gaps.last_end_ns = max_ns(gaps.last_end_ns, timeline->ops.items[i].end_ns);

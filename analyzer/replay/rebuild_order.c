@@ -30,12 +30,11 @@ static bool mark_shared_streams(const struct timeline *timeline, struct stream_o
     return any;
 }
 
-static void set_issue(const struct timeline *timeline, struct map *delays, uint32_t call,
+static void set_issue(const struct timeline *timeline, uint32_t *delays_ns, uint32_t call,
                       int64_t at_ns)
 {
     int64_t delay_ns = max_ns(0, at_ns - timeline->calls.items[call].start_ns);
-    if (delay_ns || map_get(delays, call) != NONE)
-        map_put(delays, call, (uint32_t)min_ns(delay_ns, NONE - 1));
+    delays_ns[call] = (uint32_t)min_ns(delay_ns, UINT32_MAX);
 }
 
 /* A long call whose operation had not begun as it returned was held up before it issued that. */
@@ -47,24 +46,28 @@ static int64_t likely_issue_ns(const struct call *call, const struct op *op)
 }
 
 static void follow_op(const struct timeline *timeline, const struct op *op,
-                      struct stream_order *stream, struct map *delays)
+                      struct stream_order *stream, uint32_t *delays_ns)
 {
     const struct call *call = &timeline->calls.items[op->call];
     if (stream->last_call != NONE && stream->last_issue_ns >= call->end_ns)
-        set_issue(timeline, delays, stream->last_call, call->end_ns - 1);
+        set_issue(timeline, delays_ns, stream->last_call, call->end_ns - 1);
     stream->last_issue_ns =
         min_ns(call->end_ns, max_ns(likely_issue_ns(call, op), stream->last_issue_ns + 1));
     stream->last_call = op->call;
-    set_issue(timeline, delays, op->call, stream->last_issue_ns);
+    set_issue(timeline, delays_ns, op->call, stream->last_issue_ns);
 }
 
-void rebuild_order(const struct timeline *timeline, struct map *delays)
+uint32_t *rebuild_order(const struct timeline *timeline)
 {
     struct stream_order *streams = memory_zeroed(timeline->catalog->streams.count, sizeof *streams);
-    if (mark_shared_streams(timeline, streams))
+    uint32_t *delays_ns = NULL;
+    if (mark_shared_streams(timeline, streams)) {
+        delays_ns = memory_zeroed(timeline->calls.count, sizeof *delays_ns);
         array_each (op, &timeline->ops)
             if (is_ordered_by_stream(op) && streams[op->stream].shared &&
                 streams[op->stream].last_call != op->call)
-                follow_op(timeline, op, &streams[op->stream], delays);
+                follow_op(timeline, op, &streams[op->stream], delays_ns);
+    }
     free(streams);
+    return delays_ns;
 }

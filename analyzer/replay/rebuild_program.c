@@ -1,5 +1,6 @@
 /* Turns calls into steps and operations into tasks, in the order that they were issued. */
 #include "base/heap.h"
+#include "base/parallel.h"
 #include "base/search.h"
 #include "replay/rebuild.h"
 
@@ -11,10 +12,10 @@ struct builder {
     struct history history;
     uint32_t *first_op, *next_op; /* a list for each call */
     min_heap orphans;             /* operations with no call, by when they must have been issued */
+    uint32_t *delays_ns;          /* see rebuild_order() */
     min_heap delayed;             /* calls that have begun, by when they issue their work */
     size_t next_started;          /* operation */
-    size_t next_detail;
-    ARRAY(uint32_t) prefetches; /* calls */
+    ARRAY(uint32_t) prefetches;   /* calls */
 };
 
 /* Migration records carry no correlation id, so a prefetch goes with the latest call for one. */
@@ -34,10 +35,23 @@ static uint32_t issuing_call(const struct builder *builder, const struct op *op)
     return NONE;
 }
 
-/* An operation with no call was issued before it started, and before the next in its stream. */
-static void group_ops_by_call(struct builder *builder)
+static void list_prefetches(struct builder *builder)
 {
     const struct timeline *timeline = builder->history.model->timeline;
+    for (uint32_t i = 0; i < timeline->calls.count; i++)
+        if (timeline->calls.items[i].kind == CALL_PREFETCH &&
+            !(timeline->calls.items[i].flags & CALL_NESTED))
+            array_push(&builder->prefetches, i);
+}
+
+/* An operation with no call was issued before it started, and before the next in its stream. */
+static void group_ops_by_call(void *context)
+{
+    struct builder *builder = context;
+    const struct timeline *timeline = builder->history.model->timeline;
+    builder->first_op = indexes_new(timeline->calls.count);
+    builder->next_op = indexes_new(timeline->ops.count);
+    list_prefetches(builder);
     int64_t *next_issue_ns = memory_zeroed(timeline->catalog->streams.count, sizeof(int64_t));
     for (size_t i = 0; i < timeline->catalog->streams.count; i++)
         next_issue_ns[i] = INT64_MAX;
@@ -62,11 +76,11 @@ static void group_ops_by_call(struct builder *builder)
 static uint32_t add_task(struct graph *graph, enum task_kind kind, uint32_t subject,
                          uint32_t stream)
 {
-    array_push(&graph->tasks, (struct task){.op = subject,
-                                            .step = (uint32_t)graph->steps.count - 1,
-                                            .stream = stream,
-                                            .queue = NO_QUEUE,
-                                            .kind = kind});
+    graph_add_task(graph, (struct task){.op = subject,
+                                        .step = (uint32_t)graph->steps.count - 1,
+                                        .stream = stream,
+                                        .queue = NO_QUEUE,
+                                        .kind = kind});
     return (uint32_t)graph->tasks.count - 1;
 }
 
@@ -167,17 +181,6 @@ static void count_started(struct builder *builder, int64_t now_ns)
     }
 }
 
-static const struct call_detail *next_detail(struct builder *builder, uint32_t call)
-{
-    const struct timeline *timeline = builder->history.model->timeline;
-    if (!(timeline->calls.items[call].flags & CALL_HAS_DETAIL))
-        return NULL;
-    while (timeline->details.items[builder->next_detail].call < call)
-        builder->next_detail++;
-    const struct call_detail *detail = &timeline->details.items[builder->next_detail];
-    return detail->call == call ? detail : timeline_detail(timeline, call);
-}
-
 static void add_call(struct builder *builder, uint32_t index)
 {
     struct model *model = builder->history.model;
@@ -191,7 +194,7 @@ static void add_call(struct builder *builder, uint32_t index)
     }
     if ((call->kind == CALL_EVENT_RECORD || call->kind == CALL_STREAM_WAIT) &&
         !(call->flags & CALL_FAILED))
-        add_event_task(builder, call, next_detail(builder, index));
+        add_event_task(builder, call, timeline_detail(model->timeline, index));
     count_started(builder, call->start_ns);
     rebuild_wait(&builder->history, first_task);
     remember_tasks(&builder->history, first_task, call->thread);
@@ -216,23 +219,20 @@ static void add_delayed_until(struct builder *builder, int64_t now_ns)
 static void add_calls(struct builder *builder)
 {
     const struct timeline *timeline = builder->history.model->timeline;
-    struct map delays = {0};
-    rebuild_order(timeline, &delays);
     for (uint32_t i = 0; i < timeline->calls.count; i++) {
         const struct call *call = &timeline->calls.items[i];
         if (call->flags & CALL_NESTED)
             continue;
         add_delayed_until(builder, call->start_ns);
         add_orphans_until(builder, call->start_ns);
-        uint32_t delay_ns = map_get(&delays, i);
-        if (delay_ns == NONE)
+        uint32_t delay_ns = builder->delays_ns ? builder->delays_ns[i] : 0;
+        if (delay_ns == 0)
             add_call(builder, i);
         else
             heap_push(&builder->delayed, call->start_ns + delay_ns, i);
     }
     add_delayed_until(builder, INT64_MAX);
     add_orphans_until(builder, INT64_MAX);
-    map_free(&delays);
 }
 
 static void start_history(struct history *history, struct model *model)
@@ -268,26 +268,28 @@ static void end_history(struct history *history)
     map_free(&history->events);
 }
 
+static void order_calls(void *context)
+{
+    struct builder *builder = context;
+    builder->delays_ns = rebuild_order(builder->history.model->timeline);
+}
+
 void rebuild_program(struct model *model)
 {
     const struct timeline *timeline = model->timeline;
-    struct builder builder = {.first_op = indexes_new(timeline->calls.count),
-                              .next_op = indexes_new(timeline->ops.count)};
+    struct builder builder = {0};
     start_history(&builder.history, model);
     model->task_of_op = indexes_new(timeline->ops.count);
     array_each (stream, &timeline->catalog->streams)
         array_push(&model->graph.streams, (struct graph_stream){stream->lane, stream->kind});
-    for (uint32_t i = 0; i < timeline->calls.count; i++)
-        if (timeline->calls.items[i].kind == CALL_PREFETCH &&
-            !(timeline->calls.items[i].flags & CALL_NESTED))
-            array_push(&builder.prefetches, i);
-    group_ops_by_call(&builder);
+    parallel_both(&builder, group_ops_by_call, order_calls);
     array_reserve(&model->graph.steps, timeline->calls.count + builder.orphans.count);
     array_reserve(&model->graph.tasks, timeline->ops.count + timeline->details.count);
     add_calls(&builder);
     end_history(&builder.history);
     free(builder.first_op);
     free(builder.next_op);
+    free(builder.delays_ns);
     array_free(&builder.orphans);
     array_free(&builder.delayed);
     array_free(&builder.prefetches);

@@ -283,6 +283,7 @@ static void time_step(struct timing *timing, uint32_t index)
         return;
     step->return_ns =
         (float)(model_window_time(model, call->end_ns) - model_window_time(model, last.at_ns));
+    landmarks_add(&model->blocker_landmarks, index, model->blockers.count);
     array_push(&model->blockers, (struct edge){last.task, index, EDGE_EVENT});
 }
 
@@ -314,5 +315,5 @@ void rebuild_timing(struct model *model)
     array_each (edge, &timing.inferred)
         array_push(&graph->task_edges, *edge);
     array_free(&timing.inferred);
-    graph_sort(graph);
+    edges_sort(&graph->task_edges);
 }

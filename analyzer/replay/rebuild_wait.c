@@ -123,8 +123,10 @@ static void wait_for_device(const struct subject *subject)
 static void wait_by_polling(const struct subject *subject)
 {
     uint32_t previous = subject->thread->last_poll;
-    if (previous != NONE)
+    if (previous != NONE) {
         subject->history->model->graph.steps.items[previous].flags |= STEP_POLLS;
+        subject->history->model->has_polls = true;
+    }
     if (subject->call->flags & CALL_FAILED) {
         subject->thread->last_poll = (uint32_t)subject->model->graph.steps.count - 1;
         return;

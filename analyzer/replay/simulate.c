@@ -3,16 +3,15 @@
  * everyone's events in time order. */
 #include "replay/simulate.h"
 
+#include "base/heap.h"
 #include "base/map.h"
-#include "replay/agenda.h"
 #include "replay/engines.h"
+#include "replay/ledger.h"
 
-enum task_state {
-    UNISSUED,
-    ISSUED,
-    READY,
-    STARTED,
-    ENDED,
+/* A thread that never waits stops after this many steps until the engines have caught up with it,
+ * so that few tasks are in the ledger at once. */
+enum {
+    STEPS_PER_TURN = 256
 };
 
 struct actor {
@@ -47,10 +46,9 @@ struct simulation {
     uint32_t thread_count;
     struct actor *actors; /* threads, then streams */
     ARRAY(uint32_t) awake;
+    min_heap ahead; /* threads that have had their turn, by their own time */
 
-    uint8_t *state;          /* by task */
-    int64_t *time_ns;        /* by task: when it was issued, and then when it ended */
-    uint32_t *sleepers;      /* by task: a list of actors */
+    struct ledger ledger;
     int64_t *queue_start_ns; /* by lane and hardware queue: its latest start */
     struct map signal_of;    /* by step */
     ARRAY(struct signal) signals;
@@ -83,22 +81,24 @@ static int64_t *queue_start(const struct simulation *sim, uint32_t index)
 static void task_started(void *context, uint32_t task, int64_t at_ns)
 {
     struct simulation *sim = context;
-    sim->state[task] = STARTED;
+    struct ledger_entry *entry = ledger_entry(&sim->ledger, task);
+    entry->state = TASK_STARTED;
     *queue_start(sim, task) = at_ns;
     if (sim->schedule)
         sim->schedule->tasks[task].start_ns = at_ns;
-    wake_all(sim, &sim->sleepers[task]);
+    wake_all(sim, &entry->sleepers);
 }
 
 static void task_ended(void *context, uint32_t task, int64_t at_ns)
 {
     struct simulation *sim = context;
-    sim->state[task] = ENDED;
-    sim->time_ns[task] = at_ns;
+    struct ledger_entry *entry = ledger_entry(&sim->ledger, task);
+    entry->state = TASK_ENDED;
+    entry->time_ns = at_ns;
     sim->end_ns = max_ns(sim->end_ns, at_ns);
     if (sim->schedule)
         sim->schedule->tasks[task].end_ns = at_ns;
-    wake_all(sim, &sim->sleepers[task]);
+    wake_all(sim, &entry->sleepers);
 }
 
 static void end_collective(struct simulation *sim, struct collective *collective)
@@ -127,45 +127,81 @@ static int64_t latency(const struct simulation *sim, enum latency_class from, ui
     return class == LATENCY_MARKER ? 0 : sim->machine->latency_ns[from][class];
 }
 
-static int64_t released_at(const struct simulation *sim, uint32_t need, uint32_t task)
+/* When a task that has ended did so, for the last use of one hold on it. */
+static int64_t take_end(const struct simulation *sim, uint32_t task)
 {
-    if (need & NEEDS_START)
-        return *queue_start(sim, task) + latency(sim, LATENCY_QUEUE, task);
-    return sim->time_ns[need] +
-           latency(sim, latency_class_of(&sim->graph->tasks.items[need]), task);
+    int64_t end_ns = ledger_entry(&sim->ledger, task)->time_ns;
+    ledger_release(&sim->ledger, task);
+    return end_ns;
+}
+
+/* When a need that is met lets the task start. Uses up the need's hold. */
+static int64_t take_release(const struct simulation *sim, uint32_t need, uint32_t task)
+{
+    if (!(need & NEEDS_START))
+        return take_end(sim, need) +
+               latency(sim, latency_class_of(&sim->graph->tasks.items[need]), task);
+    ledger_release(&sim->ledger, need & ~NEEDS_START);
+    return *queue_start(sim, task) + latency(sim, LATENCY_QUEUE, task);
+}
+
+/* Puts the actor to sleep if the task has not come that far. */
+static bool has_reached(struct simulation *sim, struct actor *actor, uint32_t task,
+                        enum task_state state)
+{
+    struct ledger_entry *entry = ledger_entry(&sim->ledger, task);
+    return entry->state >= state || sleep_on(sim, &entry->sleepers, actor);
 }
 
 /* Gives the actor's entries among the needs once all are met, and else puts it to sleep. */
-static bool needs_are_met(struct simulation *sim, struct actor *actor, const need_list *needs,
+static bool needs_are_met(struct simulation *sim, struct actor *actor, const struct needs *needs,
                           size_t *from, size_t *to)
 {
     *from = needs_find(needs, actor->at);
-    for (*to = *from + actor->needs_met; *to < needs->count && needs->items[*to].of == actor->at;
+    for (*to = *from + actor->needs_met;
+         *to < needs->list.count && needs->list.items[*to].of == actor->at;
          ++*to, actor->needs_met++) {
-        uint32_t need = needs->items[*to].task;
-        if (sim->state[need & ~NEEDS_START] < (need & NEEDS_START ? STARTED : ENDED))
-            return sleep_on(sim, &sim->sleepers[need & ~NEEDS_START], actor);
+        uint32_t need = needs->list.items[*to].task;
+        if (!has_reached(sim, actor, need & ~NEEDS_START,
+                         need & NEEDS_START ? TASK_STARTED : TASK_ENDED))
+            return false;
     }
     actor->needs_met = 0;
     return true;
 }
 
+static void issue_task(struct simulation *sim, uint32_t task, int64_t at_ns)
+{
+    struct ledger_entry *entry = ledger_entry(&sim->ledger, task);
+    entry->state = TASK_ISSUED;
+    entry->time_ns = at_ns;
+    wake_all(sim, &entry->sleepers);
+}
+
+/* A step with no call belongs to no thread, so the stream issues its task. */
+static bool is_issued(struct simulation *sim, struct actor *stream)
+{
+    const struct step *step = &sim->graph->steps.items[sim->graph->tasks.items[stream->at].step];
+    if (step->call == NONE)
+        issue_task(sim, stream->at, (int64_t)step->gap_ns);
+    return has_reached(sim, stream, stream->at, TASK_ISSUED);
+}
+
+/* Once this is true, the task's dependencies are used up, and it must go ahead. */
 static bool task_is_ready(struct simulation *sim, struct actor *stream, int64_t *ready_ns)
 {
     uint32_t task = stream->at;
-    const need_list *needs = &sim->agenda.task_needs;
+    const struct needs *needs = &sim->agenda.task_needs;
     size_t from = 0, to = 0;
-    if (stream->previous != NONE && sim->state[stream->previous] != ENDED)
-        return sleep_on(sim, &sim->sleepers[stream->previous], stream);
-    if (sim->state[task] == UNISSUED)
-        return sleep_on(sim, &sim->sleepers[task], stream);
-    if (sim->agenda.task_marks[task] && !needs_are_met(sim, stream, needs, &from, &to))
+    if ((stream->previous != NONE && !has_reached(sim, stream, stream->previous, TASK_ENDED)) ||
+        !is_issued(sim, stream) ||
+        (sim->agenda.task_marks[task] && !needs_are_met(sim, stream, needs, &from, &to)))
         return false;
-    *ready_ns = sim->time_ns[task] + latency(sim, LATENCY_ISSUE, task);
+    *ready_ns = ledger_entry(&sim->ledger, task)->time_ns + latency(sim, LATENCY_ISSUE, task);
     if (stream->previous != NONE)
-        *ready_ns = max_ns(*ready_ns, released_at(sim, stream->previous, task));
+        *ready_ns = max_ns(*ready_ns, take_release(sim, stream->previous, task));
     for (size_t i = from; i < to; i++)
-        *ready_ns = max_ns(*ready_ns, released_at(sim, needs->items[i].task, task));
+        *ready_ns = max_ns(*ready_ns, take_release(sim, needs->list.items[i].task, task));
     return true;
 }
 
@@ -176,7 +212,6 @@ static void run_stream(struct simulation *sim, struct actor *stream)
         const struct task *task = &sim->graph->tasks.items[index];
         stream->at = agenda_next(sim->agenda.next_task, index);
         if (machine_engine(sim->machine, sim->graph, index) != NONE) {
-            sim->state[index] = READY;
             engines_submit(sim->engines, index, ready_ns);
             continue;
         }
@@ -190,21 +225,18 @@ static void run_stream(struct simulation *sim, struct actor *stream)
     }
 }
 
-/* A step's tasks mostly come right after those that were issued last. */
 static void issue_tasks(struct simulation *sim, uint32_t step, int64_t at_ns)
 {
     const struct task *tasks = sim->graph->tasks.items;
     size_t count = sim->graph->tasks.count;
     if (!(sim->agenda.step_marks[step] & MARK_ISSUES))
         return;
+    /* A step's tasks mostly come right after those that were issued last. */
     if (sim->next_issued == count || tasks[sim->next_issued].step != step)
         sim->next_issued = graph_first_task(sim->graph, step);
-    for (; sim->next_issued < count && tasks[sim->next_issued].step == step; sim->next_issued++) {
-        uint32_t i = sim->next_issued;
-        sim->state[i] = ISSUED;
-        sim->time_ns[i] = at_ns;
-        wake_all(sim, &sim->sleepers[i]);
-    }
+    for (; sim->next_issued < count && tasks[sim->next_issued].step == step; sim->next_issued++)
+        if (!(tasks[sim->next_issued].flags & TASK_REMOVED))
+            issue_task(sim, sim->next_issued, at_ns);
 }
 
 static struct signal *signal_of(const struct simulation *sim, uint32_t step)
@@ -257,14 +289,14 @@ static bool begin_step(struct simulation *sim, struct actor *thread)
 static bool end_step(struct simulation *sim, struct actor *thread)
 {
     const struct step *step = &sim->graph->steps.items[thread->at];
-    const need_list *needs = &sim->agenda.step_needs;
+    const struct needs *needs = &sim->agenda.step_needs;
     size_t from = 0, to = 0;
     if (sim->agenda.step_marks[thread->at] & MARK_NEEDS &&
         !needs_are_met(sim, thread, needs, &from, &to))
         return false;
     int64_t until_ns = thread->now_ns;
     for (size_t i = from; i < to; i++)
-        until_ns = max_ns(until_ns, sim->time_ns[needs->items[i].task]);
+        until_ns = max_ns(until_ns, take_end(sim, needs->list.items[i].task));
     if (!(step->flags & STEP_REMOVED))
         thread->now_ns = max_ns(thread->now_ns, until_ns + (int64_t)step->return_ns);
     if (step->wait == WAIT_TASK)
@@ -277,9 +309,25 @@ static bool end_step(struct simulation *sim, struct actor *thread)
 
 static void run_thread(struct simulation *sim, struct actor *thread)
 {
-    while (thread->at != NONE && (thread->begun || begin_step(sim, thread)) &&
-           end_step(sim, thread))
+    for (unsigned steps = 0; thread->at != NONE; steps++) {
+        if (steps == STEPS_PER_TURN) {
+            heap_push(&sim->ahead, thread->now_ns, (uint32_t)(thread - sim->actors));
+            return;
+        }
+        if (!(thread->begun || begin_step(sim, thread)) || !end_step(sim, thread))
+            return;
         thread->at = agenda_next(sim->agenda.next_step, thread->at);
+    }
+}
+
+/* Goes on to whichever is earliest: an event of the engines, or a thread that had run ahead. */
+static bool advance(struct simulation *sim)
+{
+    if (!sim->ahead.count)
+        return engines_advance(sim->engines, INT64_MAX);
+    if (!engines_advance(sim->engines, sim->ahead.items[0].key))
+        array_push(&sim->awake, heap_pop(&sim->ahead).value);
+    return true;
 }
 
 static void run_until_stuck(struct simulation *sim)
@@ -289,14 +337,11 @@ static void run_until_stuck(struct simulation *sim)
             uint32_t actor = sim->awake.items[--sim->awake.count];
             (actor < sim->thread_count ? run_thread : run_stream)(sim, &sim->actors[actor]);
         }
-    } while (engines_advance(sim->engines));
+    } while (advance(sim));
 }
 
 static void run(struct simulation *sim)
 {
-    for (uint32_t i = 0; i < sim->graph->steps.count; i++)
-        if (sim->graph->steps.items[i].call == NONE)
-            issue_tasks(sim, i, (int64_t)sim->graph->steps.items[i].gap_ns);
     run_until_stuck(sim);
     /* Collectives are matched by guesswork, so unlike other dependencies they can form a cycle. */
     for (bool stuck = true; stuck;) {
@@ -341,9 +386,8 @@ static void tear_down(struct simulation *sim)
     engines_free(sim->engines);
     free(sim->actors);
     array_free(&sim->awake);
-    free(sim->state);
-    free(sim->time_ns);
-    free(sim->sleepers);
+    array_free(&sim->ahead);
+    ledger_close(&sim->ledger);
     free(sim->queue_start_ns);
     map_free(&sim->signal_of);
     array_free(&sim->signals);
@@ -359,15 +403,13 @@ int64_t simulate(const struct graph *graph, const struct machine *machine,
         .machine = machine,
         .schedule = schedule,
         .thread_count = (uint32_t)catalog->threads.count,
-        .state = memory_zeroed(graph->tasks.count, sizeof *sim.state),
-        .time_ns = memory_zeroed(graph->tasks.count, sizeof *sim.time_ns),
-        .sleepers = indexes_new(graph->tasks.count),
         .queue_start_ns = memory_zeroed(catalog->lanes.count * (NO_QUEUE + 1), sizeof(int64_t)),
     };
     if (schedule)
         *schedule = (struct schedule){memory_zeroed(graph->steps.count, sizeof(struct span)),
                                       memory_zeroed(graph->tasks.count, sizeof(struct span))};
     agenda_make(graph, &sim.agenda);
+    ledger_open(&sim.ledger, graph, &sim.agenda);
     sim.engines =
         engines_new(graph, machine, (struct engine_listener){&sim, task_started, task_ended});
     set_up_actors(&sim);
