@@ -4,13 +4,6 @@
 
 #include "base/heap.h"
 
-/* Time slices between contexts, as seen on an H100. */
-enum {
-    COPY_SLICE_NS = 1050000,
-    COMPUTE_SLICE_NS = 2000000,
-    PREEMPTION_NS = 200000
-};
-
 /* A context that runs out of kernels keeps the SMs this long, in case another follows. */
 enum {
     LINGER_NS = 12000

@@ -8,6 +8,13 @@
 /* The driver sends smaller pageable copies straight on; larger ones go at the CPU's pace. */
 #define STAGED_COPY_BYTES (64 << 10)
 
+/* Time slices between contexts, as seen on an H100. */
+enum {
+    COPY_SLICE_NS = 1050000,
+    COMPUTE_SLICE_NS = 2000000,
+    PREEMPTION_NS = 200000
+};
+
 /* Each GPU has one of each. Engine numbers are gpu * ENGINES_PER_GPU + kind. */
 enum engine_kind {
     ENGINE_H2D = DIRECTION_H2D,

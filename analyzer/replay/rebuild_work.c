@@ -11,6 +11,7 @@ struct usage {
     double clock;
     double pace; /* of the clock */
     int64_t updated_ns;
+    uint32_t intruders;    /* kernels that stop the clock: see intrudes() */
     uint32_t last_op;      /* the one that will end last */
     ARRAY(uint32_t) spell; /* the copies since it was last idle */
 };
@@ -18,14 +19,17 @@ struct usage {
 /* An operation in progress. */
 struct user {
     uint32_t task, engine;
+    bool intrudes;
+    float own_share; /* of its span: the rest overlapped the tail of the kernel before it */
     double start_clock;
 };
 
 struct sweep {
     struct model *model;
     struct usage *usage;
-    uint32_t *parties;    /* by engine: how many take turns on it */
-    uint32_t *lane_users; /* by lane: kernels running on a GPU that lanes share */
+    uint32_t *parties;           /* by engine: how many take turns on it */
+    uint32_t *lane_users;        /* by lane: kernels running on a GPU that lanes share */
+    int64_t *lane_full_until_ns; /* likewise: when the last that fills it ends */
     ARRAY(struct user) users;
     ARRAY(uint32_t) free_users;
     min_heap ends; /* users */
@@ -47,27 +51,60 @@ static void catch_up(struct usage *usage, int64_t now_ns)
     usage->updated_ns = now_ns;
 }
 
+static void update_paces(struct sweep *sweep, uint32_t engine, int64_t now_ns)
+{
+    const struct machine *machine = &sweep->model->machine;
+    for (uint32_t at = engine; at != NONE; at = machine_next_affected(machine, engine, at)) {
+        struct usage *usage = &sweep->usage[at];
+        catch_up(usage, now_ns);
+        usage->pace = sweep->parties[at] && !usage->intruders
+                          ? machine_speed(machine, sweep->parties, at) / sweep->parties[at]
+                          : 0;
+    }
+}
+
+static bool is_time_sliced(const struct sweep *sweep, uint32_t engine)
+{
+    return engine % ENGINES_PER_GPU == ENGINE_COMPUTE &&
+           sweep->model->machine.engines.items[engine].shared_by_lanes;
+}
+
+static uint32_t *lane_users(const struct sweep *sweep, uint32_t task)
+{
+    const struct graph *graph = &sweep->model->graph;
+    return &sweep->lane_users[graph_lane(graph, &graph->tasks.items[task])];
+}
+
 /* A context's kernels run together in its time slice, so there the parties are lanes. */
 static void change_parties(struct sweep *sweep, struct user user, int change, int64_t now_ns)
 {
-    const struct machine *machine = &sweep->model->machine;
+    if (user.intrudes)
+        sweep->usage[user.engine].intruders += (uint32_t)change;
+    else if (!is_time_sliced(sweep, user.engine) ||
+             (*lane_users(sweep, user.task) += (uint32_t)change) == (change > 0))
+        sweep->parties[user.engine] += (uint32_t)change;
+    update_paces(sweep, user.engine, now_ns);
+}
+
+/* A kernel that starts during another lane's, and takes less than a time slice, had the SMs to
+ * itself: the other was switched out. */
+static bool intrudes(const struct sweep *sweep, uint32_t task, uint32_t engine, struct span span)
+{
+    return is_time_sliced(sweep, engine) && sweep->parties[engine] && !*lane_users(sweep, task) &&
+           span.end_ns - span.start_ns < COMPUTE_SLICE_NS;
+}
+
+/* Within a lane's time slice too, kernels that fill the GPU take turns. */
+static float own_share(const struct sweep *sweep, uint32_t task, uint32_t engine, struct span span)
+{
     const struct graph *graph = &sweep->model->graph;
-    catch_up(&sweep->usage[user.engine], now_ns);
-    if (user.engine % ENGINES_PER_GPU == ENGINE_COMPUTE &&
-        machine->engines.items[user.engine].shared_by_lanes) {
-        uint32_t *count = &sweep->lane_users[graph_lane(graph, &graph->tasks.items[user.task])];
-        *count += (uint32_t)change;
-        if (*count != (change > 0))
-            return;
-    }
-    sweep->parties[user.engine] += (uint32_t)change;
-    for (uint32_t at = user.engine; at != NONE;
-         at = machine_next_affected(machine, user.engine, at)) {
-        catch_up(&sweep->usage[at], now_ns);
-        sweep->usage[at].pace =
-            sweep->parties[at] ? machine_speed(machine, sweep->parties, at) / sweep->parties[at]
-                               : 0;
-    }
+    if (!is_time_sliced(sweep, engine) || !(graph->tasks.items[task].flags & TASK_FILLS_GPU))
+        return 1;
+    int64_t *full_until_ns =
+        &sweep->lane_full_until_ns[graph_lane(graph, &graph->tasks.items[task])];
+    int64_t own_ns = span.end_ns - max_ns(span.start_ns, *full_until_ns);
+    *full_until_ns = max_ns(*full_until_ns, span.end_ns);
+    return own_ns > 0 ? (float)own_ns / (float)(span.end_ns - span.start_ns) : 1;
 }
 
 /* Records do not show who had which time slice, but the link moved everyone's bytes at one rate. */
@@ -90,8 +127,9 @@ static void end_users_until(struct sweep *sweep, int64_t now_ns)
         struct heap_item end = heap_pop(&sweep->ends);
         struct user user = sweep->users.items[end.value];
         change_parties(sweep, user, -1, end.key);
+        double clock = user.intrudes ? (double)end.key : sweep->usage[user.engine].clock;
         sweep->model->graph.tasks.items[user.task].work_ns =
-            (float)(sweep->usage[user.engine].clock - user.start_clock);
+            (float)(clock - user.start_clock) * user.own_share;
         array_push(&sweep->free_users, end.value);
         struct usage *usage = &sweep->usage[user.engine];
         if (!sweep->parties[user.engine] && usage->spell.count > 1)
@@ -101,10 +139,12 @@ static void end_users_until(struct sweep *sweep, int64_t now_ns)
     }
 }
 
-static void start_user(struct sweep *sweep, struct user user, struct span span)
+static void start_user(struct sweep *sweep, uint32_t task, uint32_t engine, struct span span)
 {
+    struct user user = {task, engine, intrudes(sweep, task, engine, span),
+                        .own_share = own_share(sweep, task, engine, span)};
     change_parties(sweep, user, 1, span.start_ns);
-    user.start_clock = sweep->usage[user.engine].clock;
+    user.start_clock = user.intrudes ? (double)span.start_ns : sweep->usage[user.engine].clock;
     if (!sweep->free_users.count) {
         array_push(&sweep->free_users, (uint32_t)sweep->users.count);
         array_push(&sweep->users, user);
@@ -155,7 +195,7 @@ static void sweep_op(struct sweep *sweep, uint32_t index)
     struct span span = {model_window_time(model, op->start_ns),
                         model_window_time(model, op->end_ns)};
     end_users_until(sweep, span.start_ns);
-    start_user(sweep, (struct user){task, engine, 0}, span);
+    start_user(sweep, task, engine, span);
     bool whole = span.end_ns - span.start_ns == op->end_ns - op->start_ns;
     if (!on_sms && op->bytes > STAGED_COPY_BYTES && whole &&
         model->machine.engines.items[engine].shared_by_lanes)
@@ -170,6 +210,7 @@ void rebuild_work(struct model *model)
         .usage = memory_zeroed(engine_count, sizeof *sweep.usage),
         .parties = memory_zeroed(engine_count, sizeof *sweep.parties),
         .lane_users = memory_zeroed(model->timeline->catalog->lanes.count, sizeof(uint32_t)),
+        .lane_full_until_ns = memory_zeroed(model->timeline->catalog->lanes.count, sizeof(int64_t)),
     };
     for (size_t i = 0; i < engine_count; i++)
         sweep.usage[i].last_op = NONE;
@@ -182,6 +223,7 @@ void rebuild_work(struct model *model)
     free(sweep.usage);
     free(sweep.parties);
     free(sweep.lane_users);
+    free(sweep.lane_full_until_ns);
     array_free(&sweep.users);
     array_free(&sweep.free_users);
     array_free(&sweep.ends);
