@@ -5,7 +5,7 @@
 enum {
     ASYNC_CALL_NS = 4000,
     COPY_FIXED_NS = 2000,
-    MIN_LATENCY_NS = 500
+    MIN_LATENCY_NS = 100
 };
 
 /* In a part, a thread's first step has nothing before it: it starts as far in as it did. */

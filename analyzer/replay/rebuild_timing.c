@@ -11,6 +11,7 @@ enum {
     MAX_SWITCH_NS = 1000000,
     USUAL_SWITCH_NS = 140000,
     USUAL_LATENCY_NS = 3000,
+    LAUNCH_TRAVEL_NS = 6000, /* at most, from a call's end to its start on an idle GPU */
     USUAL_NODE_LATENCY_NS = 100,
     USUAL_ISSUE_NS = 4000, /* of a call whose time was mostly waiting */
     MAX_LOOKED_AT = 64,
@@ -18,6 +19,8 @@ enum {
 
 struct mean {
     int64_t sum_ns, count;
+    /* Delays that may have had another cause only bound it, so all count as their shortest. */
+    int64_t bound_ns, bound_count;
 };
 
 struct timing {
@@ -127,6 +130,21 @@ static void add_sample(struct mean *mean, int64_t value_ns, int64_t limit_ns)
     mean->count++;
 }
 
+static void add_bound(struct mean *mean, int64_t value_ns)
+{
+    if (mean->bound_count++ == 0 || value_ns < mean->bound_ns)
+        mean->bound_ns = max_ns(0, value_ns);
+}
+
+/* An operation that starts this soon after its call may have waited only for its own launch. */
+static bool was_on_its_way(const struct model *model, uint32_t task)
+{
+    uint32_t step = model->graph.tasks.items[task].step;
+    return model->graph.steps.items[step].call != NONE &&
+           model->graph.steps.items[step].wait == WAIT_NONE &&
+           model_op(model, task)->start_ns - model_call(model, step)->end_ns < LAUNCH_TRAVEL_NS;
+}
+
 static void sample_latency(struct timing *timing, uint32_t task, struct trigger trigger)
 {
     struct model *model = timing->model;
@@ -139,11 +157,13 @@ static void sample_latency(struct timing *timing, uint32_t task, struct trigger 
         from = LATENCY_ENGINE;
     else if (trigger.task != NONE)
         from = latency_class_of(&tasks[trigger.task]);
+    struct mean *mean = &timing->latencies[from][latency_class_of(&tasks[task])];
     if (model->release[task] == RELEASE_ENGINE)
         add_sample(&timing->switches, delay_ns, MAX_SWITCH_NS);
+    else if (from != LATENCY_ISSUE && was_on_its_way(model, task))
+        add_bound(mean, delay_ns);
     else
-        add_sample(&timing->latencies[from][latency_class_of(&tasks[task])], delay_ns,
-                   MAX_LATENCY_NS);
+        add_sample(mean, delay_ns, MAX_LATENCY_NS);
 }
 
 /* When a call handed over its operations. One that then waits shows that only by when its first
@@ -289,7 +309,9 @@ static void time_step(struct timing *timing, uint32_t index)
 
 static int32_t mean_or(struct mean mean, int32_t otherwise_ns)
 {
-    return mean.count ? (int32_t)((mean.sum_ns + mean.count / 2) / mean.count) : otherwise_ns;
+    int64_t count = mean.count + mean.bound_count;
+    int64_t sum_ns = mean.sum_ns + mean.bound_ns * mean.bound_count;
+    return count ? (int32_t)((sum_ns + count / 2) / count) : otherwise_ns;
 }
 
 void rebuild_timing(struct model *model)

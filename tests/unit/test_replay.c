@@ -235,6 +235,70 @@ static void test_reversing_a_fix(void **state)
     timeline_free(timeline);
 }
 
+static void launch_at(struct sketch *sketch, uint32_t stream, int64_t call_ns, struct span span)
+{
+    sketch_call(sketch, sketch_thread(sketch, 1, 1), "cudaLaunchKernel",
+                (struct span){call_ns, call_ns + 3 * US});
+    sketch_kernel(sketch, stream, "work", span);
+}
+
+/* Each kernel starts 2 us after its call, which ends just before the previous kernel does. */
+static void test_a_slow_host_is_not_taken_for_a_pause_between_kernels(void **state)
+{
+    (void)state;
+    struct sketch sketch = sketch_new();
+    uint32_t stream = sketch_stream(&sketch, 1, 0, 1, 10);
+    for (int64_t i = 0, at_ns = 0; i < 100; i++, at_ns += i == 50 ? 3300 : 4400)
+        launch_at(&sketch, stream, at_ns, (struct span){at_ns + 5000, at_ns + 7500});
+    struct timeline *timeline = sketch_finish(&sketch, &SELECT_ALL);
+    struct model *model = model_new(timeline);
+    assert_int_equal(model->machine.latency_ns[LATENCY_KERNEL][LATENCY_KERNEL], 800);
+    assert_near(simulate(&model->graph, &model->machine, NULL), timeline->wall_ns, 0.01);
+    model_free(model);
+    timeline_free(timeline);
+}
+
+/* Two lanes on one GPU of 100 SMs, and a kernel of 2,000 blocks for each span. */
+static struct timeline *two_lanes(const struct span *spans, const uint32_t *lanes, uint32_t count)
+{
+    struct sketch sketch = sketch_new();
+    struct catalog *catalog = sketch.timeline->catalog;
+    struct shape shape = {.grid = {2000, 1, 1}, .block = {256, 1, 1}};
+    for (uint32_t i = 0; i < count; i++) {
+        launch_at(&sketch, sketch_stream(&sketch, 1, 0, 1 + lanes[i], 10 + i),
+                  spans[i].start_ns - 5 * US, spans[i]);
+        array_last(&sketch.timeline->ops)->shape = catalog_shape(catalog, &shape);
+    }
+    catalog->gpus.items[0].sm_count = 100;
+    return sketch_finish(&sketch, &SELECT_ALL);
+}
+
+static void test_a_switched_out_kernel_does_no_work(void **state)
+{
+    (void)state;
+    const struct span spans[] = {{10 * US, 1040 * US}, {20 * US, 620 * US}, {520 * US, 1020 * US}};
+    struct timeline *timeline = two_lanes(spans, (uint32_t[]){0, 1, 1}, COUNT_OF(spans));
+    struct model *model = model_new(timeline);
+    const int64_t work_ns[] = {30 * US, 600 * US, 400 * US};
+    for (size_t i = 0; i < COUNT_OF(spans); i++)
+        assert_near((int64_t)model->graph.tasks.items[i].work_ns, work_ns[i], 0.001);
+    model_free(model);
+    timeline_free(timeline);
+}
+
+static void test_kernels_that_come_to_share_a_gpu_pay_for_the_switches(void **state)
+{
+    (void)state;
+    const struct span spans[] = {{10 * US, 21 * MS}, {50 * MS, 71 * MS}};
+    struct timeline *timeline = two_lanes(spans, (uint32_t[]){0, 1}, COUNT_OF(spans));
+    struct model *model = model_new(timeline);
+    model->graph.steps.items[1].gap_ns = 0;
+    assert_near(simulate(&model->graph, &model->machine, NULL),
+                42 * MS + 20 * (int64_t)PREEMPTION_NS, 0.01);
+    model_free(model);
+    timeline_free(timeline);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -244,6 +308,9 @@ int main(void)
         cmocka_unit_test(test_a_predicted_run_reads_back_at_its_predicted_length),
         cmocka_unit_test(test_a_long_run_is_priced_from_a_sample),
         cmocka_unit_test(test_reversing_a_fix),
+        cmocka_unit_test(test_a_slow_host_is_not_taken_for_a_pause_between_kernels),
+        cmocka_unit_test(test_a_switched_out_kernel_does_no_work),
+        cmocka_unit_test(test_kernels_that_come_to_share_a_gpu_pay_for_the_switches),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
