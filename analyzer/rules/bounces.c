@@ -154,11 +154,9 @@ void patterns_find_bounces(const struct model *model, edge_list *bounces)
                 array_push(bounces, (struct edge){download, i, EDGE_EVENT});
         }
     }
-    size_t kept = 0;
-    array_each (bounce, bounces)
-        if (is_staged_pair(model, bounce->from) || !is_pipeline(&processes, &threads, bounce->to))
-            bounces->items[kept++] = *bounce;
-    bounces->count = kept;
+    array_keep(bounce, bounces,
+               is_staged_pair(model, bounce->from) ||
+                   !is_pipeline(&processes, &threads, bounce->to));
     free(issued);
     free_finder(&processes);
     free_finder(&threads);

@@ -20,7 +20,7 @@ static bool is_explicit_wait(const struct model *model, uint32_t step)
  * as a warm-up from a timed run. More are a habit, and one before an unused stream is a mistake. */
 static void drop_waits_between_passes(const struct model *model, instance_list *found)
 {
-    size_t blocking = 0, kept = 0;
+    size_t blocking = 0;
     uint32_t held = NONE;
     array_each (instance, found) {
         bool waited = instance->span.end_ns - instance->span.start_ns > MIN_WAIT_NS ||
@@ -36,11 +36,9 @@ static void drop_waits_between_passes(const struct model *model, instance_list *
     for (uint32_t i = (uint32_t)model->graph.tasks.count; i-- > 0;)
         if (task_at(model, i)->kind == TASK_OP && step_is_work(model, task_at(model, i)->step))
             first_use[task_at(model, i)->stream] = i;
-    array_each (instance, found)
-        if (first_use[task_at(model, instance->other)->stream] == instance->other &&
-            step_is_work(model, instance->step))
-            found->items[kept++] = *instance;
-    found->count = kept;
+    array_keep(instance, found,
+               first_use[task_at(model, instance->other)->stream] == instance->other &&
+                   step_is_work(model, instance->step));
     free(first_use);
 }
 

@@ -58,18 +58,16 @@ static void end_preparation(const struct scene *scene, struct thread_state *thre
 /* Only a thread that waits step after step has a loop to prepare ahead in. */
 static void keep_repeated(const struct model *model, instance_list *found)
 {
-    size_t thread_count = model->timeline->catalog->threads.count, kept = 0;
+    size_t thread_count = model->timeline->catalog->threads.count;
     uint32_t *uploads = memory_zeroed(thread_count, sizeof *uploads), last = NONE;
     array_each (instance, found) {
         uploads[model_call(model, instance->step)->thread] +=
             step_is_work(model, instance->step) && instance->other != last;
         last = instance->other;
     }
-    array_each (instance, found)
-        if (step_is_work(model, instance->step) &&
-            uploads[model_call(model, instance->step)->thread] >= MIN_STEPS)
-            found->items[kept++] = *instance;
-    found->count = kept;
+    array_keep(instance, found,
+               step_is_work(model, instance->step) &&
+                   uploads[model_call(model, instance->step)->thread] >= MIN_STEPS);
     free(uploads);
 }
 

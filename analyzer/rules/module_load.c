@@ -37,13 +37,10 @@ static void match(const struct scene *scene, instance_list *found)
     array_each (instance, found)
         totals_ns[model_step_phase(model, instance->step)] +=
             instance->span.end_ns - instance->span.start_ns;
-    size_t kept = 0;
-    array_each (instance, found)
-        if (model->timeline->selection.range ||
-            totals_ns[model_step_phase(model, instance->step)] >=
-                patterns_notable_set_up_ns(model, instance->step))
-            found->items[kept++] = *instance;
-    found->count = kept;
+    array_keep(instance, found,
+               model->timeline->selection.range ||
+                   totals_ns[model_step_phase(model, instance->step)] >=
+                       patterns_notable_set_up_ns(model, instance->step));
 }
 
 static void edit(struct editor *editor, struct instances instances)

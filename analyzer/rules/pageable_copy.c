@@ -57,11 +57,7 @@ static void match(const struct scene *scene, instance_list *found)
         array_push(found, instance);
     }
     free(runs);
-    size_t kept = 0;
-    array_each (instance, found)
-        if (instance->task != NONE)
-            found->items[kept++] = *instance;
-    found->count = kept;
+    array_keep(instance, found, instance->task != NONE);
 }
 
 static void edit(struct editor *editor, struct instances instances)

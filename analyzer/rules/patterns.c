@@ -102,11 +102,7 @@ void patterns_find_held_work(const struct model *model,
         threads[thread].pending = (uint32_t)found->count - 1;
     }
     free(threads);
-    size_t kept = 0;
-    array_each (instance, found)
-        if (instance->amount >= 0 && instance->other != NONE)
-            found->items[kept++] = *instance;
-    found->count = kept;
+    array_keep(instance, found, instance->amount >= 0 && instance->other != NONE);
 }
 
 /* Unified memory shows when the host touches it: pages come back, on demand or prefetched. */
@@ -132,11 +128,7 @@ static bool host_needs_result(const struct scene *scene, const struct instance *
 
 void patterns_keep_needless_waits(const struct scene *scene, instance_list *found)
 {
-    size_t kept = 0;
-    array_each (instance, found)
-        if (!host_needs_result(scene, instance))
-            found->items[kept++] = *instance;
-    found->count = kept;
+    array_keep(instance, found, !host_needs_result(scene, instance));
 }
 
 bool patterns_ends_bounce(const struct scene *scene, uint32_t task)

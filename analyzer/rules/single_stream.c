@@ -53,12 +53,9 @@ static void match(const struct scene *scene, instance_list *found)
     for (uint32_t i = 0; i < graph->tasks.count; i++)
         if (!bounced[i])
             follow_task(scene, &streams[graph->tasks.items[i].stream], i, found);
-    size_t kept = 0;
-    array_each (instance, found)
-        if (instance->amount > 0 &&
-            streams[graph->tasks.items[instance->task].stream].rounds >= MIN_ROUNDS)
-            found->items[kept++] = *instance;
-    found->count = kept;
+    array_keep(instance, found,
+               instance->amount > 0 &&
+                   streams[graph->tasks.items[instance->task].stream].rounds >= MIN_ROUNDS);
     free(streams);
     free(bounced);
 }
