@@ -1,17 +1,14 @@
 #include "base/memory.h"
 
 #include <malloc.h>
-#include <stdint.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include "base/temporary.h"
 
 enum {
-    OWN_MAPPING_BYTES = 1 << 20,
-    HUGE_PAGES_BYTES = 16 << 20
+    OWN_MAPPING_BYTES = 1 << 20
 };
 
 /* Left alone, glibc raises both limits as large blocks are freed, and then keeps such blocks. */
@@ -19,14 +16,6 @@ void memory_configure(void)
 {
     mallopt(M_MMAP_THRESHOLD, OWN_MAPPING_BYTES);
     mallopt(M_TRIM_THRESHOLD, 4 * OWN_MAPPING_BYTES);
-}
-
-/* Faulting in a large array 4 KiB at a time takes longer than filling it. The advice covers the
- * block's whole mapping, because one that is split cannot grow in place. */
-static void ask_for_huge_pages(char *block)
-{
-    size_t before = (uintptr_t)block % (size_t)sysconf(_SC_PAGESIZE);
-    madvise(block - before, before + malloc_usable_size(block), MADV_HUGEPAGE);
 }
 
 void memory_exhausted(void)
@@ -49,8 +38,6 @@ void *memory_resize(void *block, size_t count, size_t size)
     block = reallocarray(block, count ? count : 1, size);
     if (!block)
         memory_exhausted();
-    if (count * size >= HUGE_PAGES_BYTES)
-        ask_for_huge_pages(block);
     return block;
 }
 
