@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/parallel.h"
 #include "render/terminal.h"
 #include "report/caveats.h"
 #include "report/sections.h"
@@ -58,15 +59,26 @@ static void list_workers(struct report *report)
     }
 }
 
+static void diagnose(void *context)
+{
+    struct report *report = context;
+    report->diagnosis = diagnosis_new(report->timeline);
+}
+
+static void measure(void *context)
+{
+    struct report *report = context;
+    report->totals = totals_measure(report->timeline);
+    overlap_measure(report->timeline, &report->overlap);
+    bandwidth_measure(report->timeline, &report->bandwidth);
+}
+
 struct report *report_new(const struct timeline *timeline, const struct report_options *options)
 {
     struct report *report = memory_zeroed(1, sizeof *report);
     report->timeline = timeline;
     report->options = *options;
-    report->diagnosis = diagnosis_new(timeline);
-    report->totals = totals_measure(timeline);
-    overlap_measure(timeline, &report->overlap);
-    bandwidth_measure(timeline, &report->bandwidth);
+    parallel_both(report, diagnose, measure);
     list_workers(report);
 
     section_verdict(report);

@@ -145,8 +145,9 @@ static void add_remarks(struct diagnosis *diagnosis)
     }
 }
 
-static void add_findings(struct diagnosis *diagnosis)
+static void add_findings(void *context)
 {
+    struct diagnosis *diagnosis = context;
     struct triage *triage = diagnosis->triage;
     triage_choose(triage);
     add_remarks(diagnosis);
@@ -160,8 +161,9 @@ static void add_findings(struct diagnosis *diagnosis)
                 compare_findings, &selection);
 }
 
-static void find_bound(struct diagnosis *diagnosis)
+static void find_bound(void *context)
 {
+    struct diagnosis *diagnosis = context;
     struct path *path = &diagnosis->path;
     path_find(diagnosis->model, path);
     int64_t work_ns = 0;
@@ -172,12 +174,6 @@ static void find_bound(struct diagnosis *diagnosis)
     for (enum path_kind kind = 0; kind < PATH_KIND_COUNT; kind++)
         if (kind != PATH_TRACING && ns[kind] > ns[diagnosis->bound])
             diagnosis->bound = kind;
-}
-
-static void run_job(void *context, size_t worker, size_t index)
-{
-    (void)worker;
-    (index ? find_bound : add_findings)(context);
 }
 
 struct diagnosis *diagnosis_new(const struct timeline *timeline)
@@ -192,7 +188,7 @@ struct diagnosis *diagnosis_new(const struct timeline *timeline)
         if (reason)
             array_push(&diagnosis->unchecked, (struct unchecked){rules[i]->cause, reason});
     }
-    parallel_each(2, diagnosis, run_job);
+    parallel_both(diagnosis, add_findings, find_bound);
     return diagnosis;
 }
 

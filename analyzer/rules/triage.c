@@ -95,25 +95,39 @@ struct matching {
     struct scene scene;
 };
 
-/* The replay of the whole run takes as long as all the rules, so it is the first job. */
-static void run_job(void *context, size_t worker, size_t index)
+static void replay_whole_run(void *context)
+{
+    struct triage *triage = ((struct matching *)context)->triage;
+    forecaster_open(&triage->forecaster, triage->model);
+}
+
+static void match_rule(void *context, size_t worker, size_t index)
 {
     (void)worker;
-    struct matching *matching = context;
+    const struct matching *matching = context;
     struct triage *triage = matching->triage;
-    if (index == 0) {
-        forecaster_open(&triage->forecaster, triage->model);
+    if (rules[index]->needs & triage->model->timeline->catalog->lacks)
         return;
-    }
+    rules[index]->match(&matching->scene, &triage->matches.items[index]);
+    sort_instances(&triage->matches.items[index]);
+}
+
+static bool take_matches(void *context, size_t worker, size_t index)
+{
+    (void)worker;
+    struct triage *triage = ((struct matching *)context)->triage;
+    add_candidates(triage, rules[index], &triage->matches.items[index]);
+    return true;
+}
+
+/* Two at a time: more would not outrun the replay, and each needs memory. */
+static void match_rules(void *context)
+{
+    struct matching *matching = context;
+    const struct triage *triage = matching->triage;
     patterns_find_bounces(triage->model, &matching->scene.bounces);
     matching->scene.host_faults = patterns_find_host_faults(triage->model);
-    for (size_t i = 0; rules[i]; i++) {
-        if (rules[i]->needs & triage->model->timeline->catalog->lacks)
-            continue;
-        rules[i]->match(&matching->scene, &triage->matches.items[i]);
-        sort_instances(&triage->matches.items[i]);
-        add_candidates(triage, rules[i], &triage->matches.items[i]);
-    }
+    parallel_in_order(triage->matches.count, 2, matching, match_rule, take_matches);
 }
 
 struct triage *triage_new(const struct timeline *timeline)
@@ -123,7 +137,7 @@ struct triage *triage_new(const struct timeline *timeline)
     for (size_t i = 0; rules[i]; i++)
         array_push(&triage->matches, (instance_list){0});
     struct matching matching = {triage, {.model = triage->model}};
-    parallel_each(2, &matching, run_job);
+    parallel_both(&matching, replay_whole_run, match_rules);
     array_free(&matching.scene.bounces);
     patterns_free_by_process(triage->model, matching.scene.host_faults);
     return triage;
