@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "base/heap.h"
 #include "base/median.h"
 #include "replay/model.h"
 
@@ -20,9 +21,14 @@ static struct tally tally_new(const struct catalog *catalog)
                           .name_count = catalog->names.count};
 }
 
+static size_t tally_slot(const struct tally *tally, uint32_t name)
+{
+    return name == NONE ? tally->name_count : name;
+}
+
 static struct summary *tally_add(struct tally *tally, uint32_t name, int64_t duration_ns)
 {
-    uint32_t *slot = &tally->by_name[name == NONE ? tally->name_count : name];
+    uint32_t *slot = &tally->by_name[tally_slot(tally, name)];
     if (!*slot) {
         array_push(&tally->summaries, (struct summary){.name = name, .min_ns = INT64_MAX});
         *slot = (uint32_t)tally->summaries.count;
@@ -78,19 +84,53 @@ static summaries tally_finish(struct tally *tally)
     return tally->summaries;
 }
 
-static void add_kernels(struct tally *tally, const struct timeline *timeline)
+static bool is_counted_kernel(const struct op *op)
+{
+    return op->kind == OP_KERNEL && !(op->flags & OP_BACKGROUND);
+}
+
+/* Marks the names of the `limit` longest kernels, in a table like tally->by_name. */
+static bool *choose_kernels(const struct tally *tally, const struct timeline *timeline,
+                            size_t limit, size_t *left_out)
+{
+    int64_t *totals_ns = memory_zeroed(tally->name_count + 1, sizeof *totals_ns);
+    bool *chosen = memory_zeroed(tally->name_count + 1, sizeof *chosen);
+    array_each (op, &timeline->ops) {
+        if (!is_counted_kernel(op))
+            continue;
+        totals_ns[tally_slot(tally, op->name)] += op->end_ns - op->start_ns;
+        chosen[tally_slot(tally, op->name)] = true;
+    }
+    min_heap longest = {0}; /* of equals, the last name comes out first */
+    *left_out = 0;
+    for (uint32_t slot = 0; slot <= tally->name_count; slot++) {
+        if (chosen[slot])
+            heap_push(&longest, totals_ns[slot], NONE - slot);
+        if (longest.count > limit) {
+            chosen[NONE - heap_pop(&longest).value] = false;
+            ++*left_out;
+        }
+    }
+    array_free(&longest);
+    free(totals_ns);
+    return chosen;
+}
+
+static void add_kernels(struct tally *tally, const struct timeline *timeline, const bool *chosen)
 {
     array_each (op, &timeline->ops)
-        if (op->kind == OP_KERNEL && !(op->flags & OP_BACKGROUND))
+        if (is_counted_kernel(op) && chosen[tally_slot(tally, op->name)])
             tally_add(tally, op->name, op->end_ns - op->start_ns);
 }
 
-summaries summary_of_kernels(const struct timeline *timeline)
+summaries summary_of_kernels(const struct timeline *timeline, size_t limit, size_t *left_out)
 {
     struct tally tally = tally_new(timeline->catalog);
-    add_kernels(&tally, timeline);
+    bool *chosen = choose_kernels(&tally, timeline, limit, left_out);
+    add_kernels(&tally, timeline, chosen);
     tally_second_pass(&tally);
-    add_kernels(&tally, timeline);
+    add_kernels(&tally, timeline, chosen);
+    free(chosen);
     return tally_finish(&tally);
 }
 

@@ -18,7 +18,8 @@ struct summary {
 /* By total time, longest first. Released with array_free(). */
 typedef ARRAY(struct summary) summaries;
 
-summaries summary_of_kernels(const struct timeline *timeline);
+/* Only the `limit` longest, since there may be a million. Says how many others there are. */
+summaries summary_of_kernels(const struct timeline *timeline, size_t limit, size_t *left_out);
 
 /* Outermost calls only, so no time counts twice. */
 summaries summary_of_calls(const struct model *model);

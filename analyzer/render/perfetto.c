@@ -1,10 +1,20 @@
 #include "render/perfetto.h"
 
-#include "base/sort.h"
+#include "base/heap.h"
 #include "render/events.h"
 #include "render/json.h"
 #include "render/route.h"
 #include "timeline/labels.h"
+
+enum {
+    CACHED_NAMES = 4096
+};
+
+/* A name as JSON. There may be a million, so a later one can take its place. */
+struct cached_name {
+    uint32_t name;
+    char *literal;
+};
 
 struct export
 {
@@ -13,9 +23,10 @@ struct export
     struct events *events;
     uint32_t *process_groups, *lane_groups; /* 0 until needed, so that nothing empty is listed */
     struct events_row **thread_rows, **stream_rows;
-    uint32_t *call_tracks;                  /* the tid that each call went to */
-    char **names, **kernel_names, **shapes; /* as JSON, made when first needed */
-    char **op_kinds;                        /* as JSON */
+    uint32_t *call_tracks; /* the tid that each call went to */
+    struct cached_name *names, *kernel_names;
+    char **shapes;   /* as JSON, made when first needed */
+    char **op_kinds; /* as JSON */
 };
 
 static char *take_literal(char *text)
@@ -38,11 +49,22 @@ static const char *name_literal(struct export *export, uint32_t name, bool is_ke
 {
     if (name == NONE)
         return "\"unnamed\"";
-    char **literal = is_kernel ? &export->kernel_names[name] : &export->names[name];
-    if (!*literal)
-        *literal = is_kernel ? take_literal(label_kernel(export->catalog, name, false))
-                             : json_literal(catalog_text(export->catalog, name));
-    return *literal;
+    struct cached_name *cached =
+        &(is_kernel ? export->kernel_names : export->names)[name % CACHED_NAMES];
+    if (!cached->literal || cached->name != name) {
+        free(cached->literal);
+        cached->name = name;
+        cached->literal = is_kernel ? take_literal(label_kernel(export->catalog, name, false))
+                                    : json_literal(catalog_text(export->catalog, name));
+    }
+    return cached->literal;
+}
+
+static void free_names(struct cached_name *names)
+{
+    for (size_t i = 0; i < CACHED_NAMES; i++)
+        free(names[i].literal);
+    free(names);
 }
 
 static uint32_t process_group(struct export *export, uint32_t process)
@@ -267,13 +289,6 @@ static void put_op(struct export *export, const struct op *op)
     }
 }
 
-/* A copy starts or ends. */
-struct rate_step {
-    int64_t at_ns;
-    uint32_t op;
-    int32_t change; /* in the number of copies running */
-};
-
 struct counter {
     double rate;
     int64_t copies;
@@ -290,36 +305,43 @@ static void put_sample(struct export *export, struct counter *counters, size_t i
                        counters[index].copies ? counters[index].rate : 0);
 }
 
+/* A copy starts, with a `change` of 1 in the number running, or ends, with -1. */
+static void count_copy(struct export *export, struct counter *counters, const struct op *op,
+                       int change)
+{
+    size_t index = (size_t)timeline_lane(export->timeline, op) * ROUTE_COUNT + route_of(op);
+    struct counter *counter = &counters[index];
+    int64_t at_ns = change > 0 ? op->start_ns : op->end_ns;
+    if (counter->at_ns != at_ns)
+        put_sample(export, counters, index);
+    double rate = (double)op->bytes / (double)(op->end_ns - op->start_ns);
+    *counter = (struct counter){(counter->copies ? counter->rate : 0) + change * rate,
+                                counter->copies + change, at_ns, true};
+}
+
 /* A counter for each lane and route, with one sample for each moment at which it changes. */
 static void put_counters(struct export *export)
 {
     const struct timeline *timeline = export->timeline;
-    ARRAY(struct rate_step) steps = {0};
-    for (uint32_t i = 0; i < timeline->ops.count; i++) {
-        const struct op *op = &timeline->ops.items[i];
-        if (route_of(op) != ROUTE_NONE && op->end_ns > op->start_ns &&
-            timeline_shows(timeline, op)) {
-            array_push(&steps, (struct rate_step){op->start_ns, i, 1});
-            array_push(&steps, (struct rate_step){op->end_ns, i, -1});
-        }
-    }
-    array_sort_by_key(&steps, NULL);
+    const struct op *ops = timeline->ops.items;
     size_t count = export->catalog->lanes.count * ROUTE_COUNT;
     struct counter *counters = memory_zeroed(count, sizeof *counters);
-    array_each (step, &steps) {
-        const struct op *op = &timeline->ops.items[step->op];
-        size_t index = (size_t)timeline_lane(timeline, op) * ROUTE_COUNT + route_of(op);
-        struct counter *counter = &counters[index];
-        if (counter->at_ns != step->at_ns)
-            put_sample(export, counters, index);
-        double rate = (double)op->bytes / (double)(op->end_ns - op->start_ns);
-        *counter = (struct counter){(counter->copies ? counter->rate : 0) + step->change * rate,
-                                    counter->copies + step->change, step->at_ns, true};
+    min_heap running = {0}; /* by end */
+    array_each (op, &timeline->ops) {
+        if (route_of(op) == ROUTE_NONE || op->end_ns <= op->start_ns ||
+            !timeline_shows(timeline, op))
+            continue;
+        while (running.count && running.items[0].key <= op->start_ns)
+            count_copy(export, counters, &ops[heap_pop(&running).value], -1);
+        count_copy(export, counters, op, 1);
+        heap_push(&running, op->end_ns, (uint32_t)(op - ops));
     }
+    while (running.count)
+        count_copy(export, counters, &ops[heap_pop(&running).value], -1);
     for (size_t index = 0; index < count; index++)
         put_sample(export, counters, index);
     free(counters);
-    array_free(&steps);
+    array_free(&running);
 }
 
 void perfetto_write(const struct timeline *timeline, const struct diagnosis *diagnosis, gzFile file)
@@ -334,8 +356,8 @@ void perfetto_write(const struct timeline *timeline, const struct diagnosis *dia
         .thread_rows = memory_zeroed(catalog->threads.count, sizeof(struct events_row *)),
         .stream_rows = memory_zeroed(catalog->streams.count, sizeof(struct events_row *)),
         .call_tracks = memory_zeroed(timeline->calls.count, sizeof(uint32_t)),
-        .names = memory_zeroed(catalog->names.count, sizeof(char *)),
-        .kernel_names = memory_zeroed(catalog->names.count, sizeof(char *)),
+        .names = memory_zeroed(CACHED_NAMES, sizeof(struct cached_name)),
+        .kernel_names = memory_zeroed(CACHED_NAMES, sizeof(struct cached_name)),
         .shapes = memory_zeroed(catalog->shapes.count, sizeof(char *)),
         .op_kinds = memory_zeroed(OP_KIND_COUNT, sizeof(char *)),
     };
@@ -354,8 +376,8 @@ void perfetto_write(const struct timeline *timeline, const struct diagnosis *dia
     free(export.thread_rows);
     free(export.stream_rows);
     free(export.call_tracks);
-    free_all(export.names, catalog->names.count);
-    free_all(export.kernel_names, catalog->names.count);
+    free_names(export.names);
+    free_names(export.kernel_names);
     free_all(export.shapes, catalog->shapes.count);
     free_all(export.op_kinds, OP_KIND_COUNT);
 }

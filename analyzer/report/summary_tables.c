@@ -9,13 +9,10 @@ enum {
     SHOWN_NAMES = 20
 };
 
-/* How many of the summaries to put in the table. Demangling a million unseen names is slow. */
-static size_t rows_to_build(const struct report *report, struct table *table, size_t count)
+/* Demangling a million unseen names is slow. */
+static size_t most_rows(const struct report *report)
 {
-    if (report->options.extent == EXTENT_DATA || count <= SHOWN_NAMES)
-        return count;
-    table->unbuilt_rows = count - SHOWN_NAMES;
-    return SHOWN_NAMES;
+    return report->options.extent == EXTENT_DATA ? SIZE_MAX : SHOWN_NAMES;
 }
 
 #define SPREAD_COLUMNS                                                                             \
@@ -44,10 +41,10 @@ void section_kernels(struct report *report)
         {"full_name", NULL, UNIT_TEXT},
     };
     const struct catalog *catalog = report->timeline->catalog;
-    summaries kernels = summary_of_kernels(report->timeline);
     struct table *table = report_table(report, "kernels", "Kernels by total time", columns);
-    for (size_t i = 0, rows = rows_to_build(report, table, kernels.count); i < rows; i++) {
-        const struct summary *kernel = &kernels.items[i];
+    summaries kernels =
+        summary_of_kernels(report->timeline, most_rows(report), &table->unbuilt_rows);
+    array_each (kernel, &kernels) {
         char *signature = label_kernel(catalog, kernel->name, false);
         table_take_text(table, label_shortened(signature));
         table_take_text(table, label_variant(signature));
@@ -75,7 +72,8 @@ void section_calls(struct report *report)
     };
     summaries calls = summary_of_calls(report->diagnosis->model);
     struct table *table = report_table(report, "calls", "API calls by total time", columns);
-    for (size_t i = 0, rows = rows_to_build(report, table, calls.count); i < rows; i++) {
+    table->unbuilt_rows = calls.count > most_rows(report) ? calls.count - most_rows(report) : 0;
+    for (size_t i = 0; i < calls.count - table->unbuilt_rows; i++) {
         const struct summary *call = &calls.items[i];
         table_text(table, catalog_text(report->timeline->catalog, call->name));
         table_integer(table, (int64_t)call->count);

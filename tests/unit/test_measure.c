@@ -245,8 +245,13 @@ static void kernels_are_summed_by_name(void **state)
     sketch_kernel(&sketch, stream, "often", (struct span){300, 320});
     struct timeline *timeline = sketch_finish(&sketch, &SELECT_ALL);
 
-    summaries kernels = summary_of_kernels(timeline);
-    assert_int_equal(kernels.count, 2);
+    size_t left_out;
+    summaries kernels = summary_of_kernels(timeline, 1, &left_out);
+    assert_true(kernels.count == 1 && left_out == 1 && kernels.items[0].total_ns == 90);
+    array_free(&kernels);
+
+    kernels = summary_of_kernels(timeline, 2, &left_out);
+    assert_true(kernels.count == 2 && left_out == 0);
     const struct summary *often = kernels.items;
     assert_string_equal(catalog_text(timeline->catalog, often->name), "often");
     assert_true(often->count == 3 && often->total_ns == 90);
