@@ -124,5 +124,5 @@ def test_a_predicted_run_is_a_marked_trace_without_the_fault(cutline, tmp_path):
 
 def test_fixes_that_do_not_apply(cutline):
     trace = DATA / "nullstream-fixed.sqlite.gz"
-    assert "not a cause" in cutline("replay", trace, "--fix", "gremlins", status=2).stderr
+    assert "does not take" in cutline("replay", trace, "--fix", "gremlins", status=2).stderr
     assert "nothing to change" in cutline("replay", trace, *TIMED, "--fix", "host-bounce").stdout
