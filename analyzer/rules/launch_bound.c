@@ -132,20 +132,32 @@ static void edit(struct editor *editor, struct instances instances)
         replace_by_graph(editor, run);
 }
 
-static void describe(const struct model *model, struct instances instances, struct finding *finding)
+/* In one pass, since the runs of many threads interleave. Returns the operations' total time. */
+static int64_t count_operations(const struct model *model, struct instances runs, int64_t *count)
 {
-    int64_t count = 0, busy_ns = 0, total_ns = 0;
-    array_each (run, &instances) {
-        total_ns += run->span.end_ns - run->span.start_ns;
-        for (uint32_t i = run->task;
-             i < model->graph.tasks.count && task_at(model, i)->step <= run->other; i++) {
-            if (task_at(model, i)->kind == TASK_OP &&
-                task_thread(model, i) == task_thread(model, run->task)) {
-                count++;
-                busy_ns += model_op(model, i)->end_ns - model_op(model, i)->start_ns;
-            }
+    uint32_t *run_ends = memory_zeroed(model->timeline->catalog->threads.count, sizeof *run_ends);
+    int64_t busy_ns = 0;
+    for (uint32_t i = runs.items[0].task, next = 0; i < model->graph.tasks.count; i++) {
+        uint32_t thread = task_thread(model, i);
+        if (task_at(model, i)->kind != TASK_OP || thread == NONE)
+            continue;
+        if (next < runs.count && runs.items[next].task == i)
+            run_ends[thread] = runs.items[next++].other + 1;
+        if (task_at(model, i)->step < run_ends[thread]) {
+            ++*count;
+            busy_ns += model_op(model, i)->end_ns - model_op(model, i)->start_ns;
         }
     }
+    free(run_ends);
+    return busy_ns;
+}
+
+static void describe(const struct model *model, struct instances instances, struct finding *finding)
+{
+    int64_t count = 0, total_ns = 0;
+    int64_t busy_ns = count_operations(model, instances, &count);
+    array_each (run, &instances)
+        total_ns += run->span.end_ns - run->span.start_ns;
     finding->instances = (uint64_t)count;
     finding->symptom = SYMPTOM_LOST_OVERLAP;
     finding->title = text_format("the GPU drains between short kernels");
