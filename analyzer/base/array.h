@@ -44,6 +44,12 @@
         (array)->count = array_kept;                                                               \
     } while (0)
 
+/* Gives back the room that dropped elements took. */
+#define array_trim(array)                                                                          \
+    ((array)->capacity = (array)->count,                                                           \
+     (void)((array)->items =                                                                       \
+                memory_resize((array)->items, (array)->count, sizeof *(array)->items)))
+
 #define array_sort(array, compare)                                                                 \
     ((array)->count ? qsort((array)->items, (array)->count, sizeof *(array)->items, compare)       \
                     : (void)0)
