@@ -107,32 +107,31 @@ static void add_ops(const struct source *source, struct run *run)
 {
     struct comparison *comparison = source->comparison;
     const struct catalog *catalog = source->timeline->catalog;
-    struct map known = {0};
+    /* Items, by the kernel's name, and then by the kind of an operation that has none. */
+    uint32_t *known = indexes_new(catalog->names.count + OP_KIND_COUNT);
     struct flow(*flows)[OP_KIND_COUNT] = memory_zeroed(catalog->gpus.count, sizeof *flows);
     array_each (op, &source->timeline->ops) {
         if (!in_scope(source, op))
             continue;
         bool kernel = op->kind == OP_KERNEL;
         struct items *items = kernel ? &comparison->kernels : &comparison->copies;
-        uint64_t key = map_key(op->kind, kernel ? op->name : 0);
-        uint32_t index = map_get(&known, key);
-        if (index == NONE) {
-            index = find_item(comparison, items,
-                              kernel ? label_kernel(catalog, op->name, true)
-                                     : text_format("%s", label_op_kind(op->kind)));
-            map_put(&known, key, index);
-        }
+        uint32_t *index =
+            &known[kernel && op->name != NONE ? op->name : catalog->names.count + op->kind];
+        if (*index == NONE)
+            *index = find_item(comparison, items,
+                               kernel ? label_kernel(catalog, op->name, true)
+                                      : text_format("%s", label_op_kind(op->kind)));
         double size = kernel                              ? thread_count(catalog, op->shape)
                       : catalog->lacks & LACKS_COPY_SIZES ? NAN
                                                           : (double)op->bytes;
-        struct amount *amount = &items->list.items[index].of[source->side];
+        struct amount *amount = &items->list.items[*index].of[source->side];
         add_amount(amount, op->end_ns - op->start_ns, size);
         if (!kernel)
             add_busy_time(amount, &flows[timeline_gpu(source->timeline, op)][op->kind], op);
         run->ops++;
     }
     free(flows);
-    map_free(&known);
+    free(known);
 }
 
 /* "ProfilerStep#12", "batch 7" and PyTorch's "aten::mm, seq = 3, op_id = 9" are instances of one

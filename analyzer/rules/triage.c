@@ -56,6 +56,7 @@ static void add_candidate(struct triage *triage, const struct rule *rule,
             1 + instance->span.end_ns - instance->span.start_ns;
     }
     spans_normalize(&stalls);
+    array_trim(&stalls);
     struct candidate candidate = {.rule = rule, .instances = instances, .stalls = stalls};
     array_each (span, &stalls)
         candidate.stall_ns += model_length_ns(model, span->start_ns, span->end_ns);
@@ -109,6 +110,7 @@ static void match_rule(void *context, size_t worker, size_t index)
     if (rules[index]->needs & triage->model->timeline->catalog->lacks)
         return;
     rules[index]->match(&matching->scene, &triage->matches.items[index]);
+    array_trim(&triage->matches.items[index]);
     sort_instances(&triage->matches.items[index]);
 }
 
