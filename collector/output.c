@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <limits.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -53,6 +54,26 @@ static struct spool_file {
     uint64_t margin_bytes;
     struct spool_loss loss;
 } file;
+
+/* Of the file and the stage, by this thread. A signal handler may read it. */
+static _Thread_local volatile sig_atomic_t locks_held;
+
+static void lock(pthread_mutex_t *mutex)
+{
+    locks_held++;
+    pthread_mutex_lock(mutex);
+}
+
+static void unlock(pthread_mutex_t *mutex)
+{
+    pthread_mutex_unlock(mutex);
+    locks_held--;
+}
+
+bool output_was_interrupted(void)
+{
+    return locks_held > 0;
+}
 
 static bool owns_descriptor(struct stat *status)
 {
@@ -165,13 +186,13 @@ bool output_drain(void)
     int saved_errno = errno, cancel_state;
     /* One of the program's threads, cancelled in a write, would keep the lock for ever. */
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-    pthread_mutex_lock(&file_lock);
-    pthread_mutex_lock(&stage_lock);
+    lock(&file_lock);
+    lock(&stage_lock);
     const char *records = stage;
     size_t size_bytes = staged_bytes;
     stage = stages[stage == stages[0]];
     staged_bytes = 0;
-    pthread_mutex_unlock(&stage_lock);
+    unlock(&stage_lock);
 
     if (size_bytes && !file.created)
         create_file();
@@ -181,7 +202,7 @@ bool output_drain(void)
             count_loss(records, size_bytes, written_bytes);
     }
     bool wanted = !file.abandoned;
-    pthread_mutex_unlock(&file_lock);
+    unlock(&file_lock);
     pthread_setcancelstate(cancel_state, NULL);
     errno = saved_errno;
     return wanted;
@@ -190,11 +211,11 @@ bool output_drain(void)
 /* Returns with the stage locked. */
 static char *reserve(size_t size_bytes)
 {
-    pthread_mutex_lock(&stage_lock);
+    lock(&stage_lock);
     while (staged_bytes + size_bytes > STAGE_BYTES) {
-        pthread_mutex_unlock(&stage_lock);
+        unlock(&stage_lock);
         output_drain();
-        pthread_mutex_lock(&stage_lock);
+        lock(&stage_lock);
     }
     staged_bytes += size_bytes;
     return stage + staged_bytes - size_bytes;
@@ -203,7 +224,7 @@ static char *reserve(size_t size_bytes)
 void output_records(const void *records, size_t size_bytes)
 {
     memcpy(reserve(size_bytes), records, size_bytes);
-    pthread_mutex_unlock(&stage_lock);
+    unlock(&stage_lock);
 }
 
 void output_record(enum spool_type type, void *record, size_t size_bytes, const char *text)
@@ -218,7 +239,7 @@ void output_record(enum spool_type type, void *record, size_t size_bytes, const 
     memcpy(place, record, size_bytes);
     if (text)
         memcpy(place + size_bytes, text, length);
-    pthread_mutex_unlock(&stage_lock);
+    unlock(&stage_lock);
 }
 
 void output_event(enum spool_type type, uint32_t value, int64_t time_ns)

@@ -38,6 +38,10 @@ const char *output_keep(const char *text);
 /* Writes what has gathered, creating the file if need be. False once nobody will read it. */
 bool output_drain(void);
 
+/* Whether a signal handler has cut into one of these functions on this thread. If so, calling
+ * another would wait for ever. */
+bool output_was_interrupted(void);
+
 /* For the child of a fork: forgets the parent's file, records and ids. */
 void output_after_fork(void);
 

@@ -251,6 +251,11 @@ void session_stay(void)
 
 static void on_exit_of_process(void)
 {
+    /* A signal handler called exit(). What has not been written is lost, as for any signal. */
+    if (output_was_interrupted()) {
+        state = SPOOL_EXITED;
+        return;
+    }
     if (session_owns_cupti())
         calls_abandon_init();
     if (served_pid == getpid())

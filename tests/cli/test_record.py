@@ -434,6 +434,11 @@ class TestEndings:
         assert trace.kernels == 5000
         assert trace.notes("incomplete") == ["ended with _exit()"]
 
+    def test_exit_from_a_signal_handler_never_hangs(self, record):
+        """About one signal in three comes while the collector holds a lock."""
+        script = "for i in $(seq 30); do timeout 10 $0 interrupted; [ $? = 14 ] || exit 1; done"
+        assert record("sh", "-c", script, PLAYER).kernels == 0
+
     def test_a_child_that_dies(self, record):
         trace = record("sh", "-c", "$0 gpu 0 launch 5 sync sleep 600 raise 9; true", PLAYER)
         assert (trace.kernels, trace.complete) == (5, False)

@@ -297,6 +297,23 @@ static void play_quick_exit(void)
     _exit((int)number());
 }
 
+static void exit_from_handler(int signal_number)
+{
+    exit(signal_number); /* NOLINT(*-signal-handler,cert-*): as programs do */
+}
+
+/* Pushes and pops ranges until a timer's handler calls exit(). */
+static void play_interrupted(void)
+{
+    signal(SIGALRM, exit_from_handler);
+    for (long i = 0;; i++) {
+        nvtxRangePushA("busy");
+        nvtxRangePop();
+        if (i == 0)
+            ualarm(2000, 0);
+    }
+}
+
 #define STEP(name)                                                                                 \
     {                                                                                              \
 #name, play_##name                                                                         \
@@ -338,6 +355,7 @@ int main(int argc, char **argv)
         STEP(raise),
         STEP(exit),
         STEP(quick_exit),
+        STEP(interrupted),
         {NULL, NULL},
     };
     for (words = argv + (argc > 0); *words;) {
