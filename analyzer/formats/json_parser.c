@@ -79,9 +79,11 @@ static const struct key *const keys[PLACE_END] = {
 };
 
 /* Kineto does not escape names, so a quote or a backslash in one breaks the JSON. After an error
- * the parser is thrown away, and a new one starts where the text makes sense again. */
+ * the parser is thrown away, and a new one starts where the text makes sense again. The same goes
+ * for inf and nan, which it prints as C does, and Python as Infinity and NaN. */
 enum recovery {
     PARSING,
+    IN_WORD,  /* such a number among an event's arguments; the event goes on after it */
     SKIPPING, /* to the next "},{" or key of the top level */
     AFTER_BRACE,
     AFTER_COMMA,
@@ -200,7 +202,8 @@ static int on_object(void *context)
     int next = parser->next;
     if (next == EVENT || next == DEVICE) {
         parser->object = &parser->inner;
-        clear(parser->object);
+        if (parser->recovery != IN_WORD)
+            clear(parser->object);
     }
     return enter(parser, next == DOCUMENT ? TOP : keys[next] ? next : IGNORED, IGNORED);
 }
@@ -269,8 +272,8 @@ static void restart(struct json_parser *parser, const char *prefix)
     parser->depth = 0;
     parser->places[0] = parser->next = DOCUMENT;
     parser->object = &parser->top;
-    parser->recovery = PARSING;
     yajl_parse(parser->yajl, (const unsigned char *)prefix, strlen(prefix));
+    parser->recovery = PARSING;
 }
 
 static void seek_top_key(struct json_parser *parser, char byte)
@@ -309,6 +312,11 @@ static void skip_byte(struct json_parser *parser, char byte)
 /* Returns how many bytes it took, which is at least one. */
 static size_t parse_some(struct json_parser *parser, const char *text, size_t length)
 {
+    if (parser->recovery == IN_WORD) {
+        if (isalpha((unsigned char)*text))
+            return 1;
+        restart(parser, "{\"traceEvents\":[{\"args\":{\"\":null");
+    }
     if (parser->recovery != PARSING) {
         skip_byte(parser, *text);
         return 1;
@@ -317,10 +325,14 @@ static size_t parse_some(struct json_parser *parser, const char *text, size_t le
         return length;
     size_t used = yajl_get_bytes_consumed(parser->yajl);
     used = used < 1 ? 1 : used < length ? used : length;
+    char byte = text[used - 1];
+    if (parser->places[parser->depth] == ARGS && byte && strchr("-iInNa", byte)) {
+        parser->recovery = IN_WORD;
+        return used;
+    }
     bool in_events = parser->outcome.has_events && !parser->events_ended;
     bool between_events = parser->places[parser->depth] == EVENTS;
     /* The byte at fault may be where to resume, as after a missing or a trailing comma. */
-    char byte = text[used - 1];
     parser->outcome.damaged_events += in_events && !(between_events && strchr("{],", byte));
     parser->recovery = between_events ? AFTER_COMMA : SKIPPING;
     skip_byte(parser, byte);

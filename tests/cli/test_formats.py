@@ -162,6 +162,8 @@ def variants_of(trace):
     yield json.dumps(dict(reversed({**trace, "traceEvents": events[::-1]}.items())))
     yield gzip.compress(("\ufeff" + text).encode())
     yield text.replace('"traceName": "', '"traceName": "C:\\Users\\')
+    for word in "inf", "-inf", "nan", "-nan", "NaN", "Infinity", "-Infinity":
+        yield text.replace('"bytes":', f'"memory bandwidth (GB/s)": {word}, "bytes":')
 
 
 def check_variants(cutline, path, trace):
