@@ -50,8 +50,21 @@ static void edit(struct editor *editor, struct instances instances)
                           instance->amount * outlook_pick(editor->outlook, 0.5, 0.98, 1));
 }
 
-static void describe(const struct model *model, struct instances instances, struct finding *finding)
+/* The allocations that are to blame, without the calls that they locked out. */
+static instance_list allocations_among(const struct model *model, struct instances instances)
 {
+    instance_list allocations = {0};
+    array_each (instance, &instances)
+        if (api_allocates(model_call(model, instance->step)->kind))
+            array_push(&allocations, *instance);
+    return allocations;
+}
+
+static void describe(const struct model *model, struct instances all, struct finding *finding)
+{
+    instance_list allocations = allocations_among(model, all);
+    struct instances instances =
+        allocations.count ? (struct instances){allocations.items, allocations.count} : all;
     uint32_t worst = words_worst(instances)->step;
     const struct call_detail *detail =
         timeline_detail(model->timeline, model->graph.steps.items[worst].call);
@@ -75,6 +88,7 @@ static void describe(const struct model *model, struct instances instances, stru
     finding->assumption =
         text_format("The price assumes that nearly all of the time can go; the low bound, half.");
     free(calls);
+    array_free(&allocations);
 }
 
 const struct rule slow_allocation_rule = {

@@ -76,6 +76,11 @@ def test_public_conclusions(cutline, traces, name, expected):
     assert causes(cutline.json("report", traces / "public" / f"{name}.gz")) == expected
 
 
+def test_a_slow_allocation_is_named_and_not_the_calls_that_it_locked_out(cutline, traces):
+    report = cutline.json("report", traces / "public/nvprof-v16-nccl-4gpu.nvvp.gz")
+    assert report["findings"][0]["summary"].startswith("4 cudaHostAlloc calls held up")
+
+
 def test_staged_peer_copies_are_pointed_out_although_they_cost_little(cutline, traces):
     staged = cutline.json("report", traces / "public/nsys-jacobi-2gpu-host-staged.sqlite.gz")
     assert ["4004 GPU-to-GPU copies went through the host" in r for r in staged["remarks"]] == [
