@@ -3,6 +3,11 @@
 
 The peers are `nsys stats` and `nsys analyze` on the same export, and a bare parse of the same JSON.
 Inputs are made on first use and kept: about 13 GB at full size. Needs cc and GNU time.
+
+Every time is a mean, since the fastest or the median of short runs would leave out disturbances
+that no long run escapes. In each round a command runs on the small input, on the large one, and on
+the small one again, so that both meet the same machine. The exit status is 1 if a command failed,
+and 3 if a target was missed.
 """
 
 import argparse
@@ -10,12 +15,13 @@ import os
 import platform
 import re
 import shutil
+import statistics
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import inputs
@@ -23,6 +29,14 @@ import inputs
 HERE = Path(__file__).resolve().parent
 SMALL, LARGE = 1_000_000, 10_000_000
 KINETO_1GB = 2_880_000
+SMALL_RUNS = 2  # before each large run, and again after it
+
+# The targets.
+LEAD_OVER_PEERS = {("nsys stats",): 2, ("nsys stats", "nsys analyze"): 10, ("bare parse",): 0.5}
+MAX_GROWTH = 12
+MAX_WINDOW_GROWTH = 2
+MAX_BYTES_PER_RECORD = 75
+MAX_SMALL_TRACE_MS = 50
 
 # {} is the trace. Output files land in a temporary folder.
 COMMANDS = {
@@ -42,23 +56,16 @@ COMMANDS = {
 
 @dataclass
 class Result:
-    seconds: float
-    peak_bytes: int
+    """The runs of one command on one input."""
 
+    runs: list[float] = field(default_factory=list)
+    peak_bytes: int = 0
 
-@dataclass
-class Row:
-    kind: str
-    records: int
-    size_bytes: int
-    results: dict[str, Result]
+    @property
+    def seconds(self) -> float:
+        return statistics.mean(self.runs)
 
-
-def measure(command: list[str], repeats: int) -> Result:
-    """The fastest of the runs, and the most memory that any took. A slow command runs once."""
-    seconds: list[float] = []
-    peak_bytes = 0
-    while len(seconds) < repeats and sum(seconds) < 5:
+    def add_run(self, command: list[str]) -> None:
         with tempfile.TemporaryDirectory() as folder:
             # A child of Python would inherit Python's own peak, so GNU time starts the command.
             timed = ["time", "-f", "%M", "-o", "peak", *command]
@@ -66,15 +73,57 @@ def measure(command: list[str], repeats: int) -> Result:
             subprocess.run(
                 timed, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, check=True
             )
-            seconds.append(time.perf_counter() - start)
-            peak_bytes = max(peak_bytes, int(Path(folder, "peak").read_text()) * 1024)
-    return Result(min(seconds), peak_bytes)
+            self.runs.append(time.perf_counter() - start)
+            self.peak_bytes = max(self.peak_bytes, int(Path(folder, "peak").read_text()) * 1024)
+
+
+@dataclass
+class Row:
+    """One input. A command that failed has no result."""
+
+    kind: str
+    records: int
+    files: list[Path]
+    commands: dict[str, list[str]]
+    results: dict[str, Result]
+
+    @property
+    def label(self) -> str:
+        size_bytes = sum(file.stat().st_size for file in self.files)
+        return f"{self.kind}, {self.records / 1e6:.1f}M, {size_bytes / 1e6:,.0f} MB"
+
+    def run(self, name: str) -> None:
+        try:
+            if name in self.results:
+                self.results[name].add_run(self.commands[name])
+        except subprocess.CalledProcessError as error:
+            print(f"FAILED: {error.stderr.decode(errors='replace').strip()}", file=sys.stderr)
+            del self.results[name]
+
+    def bytes_per_record(self, name: str) -> float:
+        return self.results[name].peak_bytes / self.records
+
+
+@dataclass
+class Target:
+    """A limit, and the figures that must keep to it, by where each was measured."""
+
+    title: str
+    limit: float
+    figures: dict[str, float]
+    is_floor: bool = False
+
+    def misses(self) -> dict[str, float]:
+        return {
+            place: figure
+            for place, figure in self.figures.items()
+            if (figure < self.limit if self.is_floor else figure > self.limit)
+        }
 
 
 class Benchmark:
     def __init__(self, options: argparse.Namespace) -> None:
         self.options = options
-        self.failed = False
         self.folder: Path = options.folder.resolve()
         self.cutline = str(options.cutline.resolve())
         self.makers: dict[str, Callable[[Path, int], int]] = {
@@ -119,30 +168,76 @@ class Benchmark:
         }
 
     def row(self, kind: str, wanted: int) -> Row:
-        trace, records = self.input(kind, wanted)
-        commands = {
+        trace, records = self.input(kind, wanted // 10 if self.options.quick else wanted)
+        # The peers come first, next to the report that they are compared with.
+        commands = self.peers(kind, trace) | {
             name: [self.cutline, *(word.format(trace) for word in words.split())]
             for name, words in COMMANDS.items()
             if re.search(self.options.commands, name)
         }
         files = list(trace.iterdir()) if trace.is_dir() else [trace]
-        subprocess.run(["cat", *files], stdout=subprocess.DEVNULL, check=True)  # warms the cache
-        results = {}
-        for name, command in (commands | self.peers(kind, trace)).items():
-            print(f"{kind}, {records:,} records: {name}", file=sys.stderr)
-            try:
-                results[name] = measure(command, self.options.repeats)
-            except subprocess.CalledProcessError as error:
-                print(f"FAILED: {error.stderr.decode(errors='replace').strip()}", file=sys.stderr)
-                self.failed = True
-        return Row(kind, records, sum(file.stat().st_size for file in files), results)
+        return Row(kind, records, files, commands, {name: Result() for name in commands})
 
-    def rows(self) -> Iterator[Row]:
-        for kind in self.makers:
-            sizes = [SMALL, KINETO_1GB, LARGE] if kind == "kineto" else [SMALL, LARGE]
-            if re.search(self.options.inputs, kind):
-                for size in sizes:
-                    yield self.row(kind, size // 10 if self.options.quick else size)
+    def measure(self, kind: str) -> list[Row]:
+        """The rows of one kind of input, smallest first."""
+        sizes = [SMALL, KINETO_1GB, LARGE] if kind == "kineto" else [SMALL, LARGE]
+        small, *larger = rows = [self.row(kind, size) for size in sizes]
+        for number in range(1, self.options.rounds + 1):
+            for row in rows:  # warms the cache
+                subprocess.run(["cat", *row.files], stdout=subprocess.DEVNULL, check=True)
+            for name in small.commands:
+                print(f"{kind}, round {number}: {name}", file=sys.stderr)
+                for row in [small] * SMALL_RUNS + larger + [small] * SMALL_RUNS:
+                    row.run(name)
+        return rows
+
+    def series(self) -> Iterator[list[Row]]:
+        return (self.measure(kind) for kind in self.makers if re.search(self.options.inputs, kind))
+
+
+def growth(rows: list[Row], name: str) -> float | None:
+    if name not in rows[0].results or name not in rows[-1].results:
+        return None
+    return rows[-1].results[name].seconds / rows[0].results[name].seconds
+
+
+def lead(row: Row, peer: tuple[str, ...]) -> float | None:
+    """How many times faster the report is than the peer's commands together."""
+    if not all(name in row.results for name in ("report", *peer)):
+        return None
+    return sum(row.results[name].seconds for name in peer) / row.results["report"].seconds
+
+
+def find_targets(series: list[list[Row]], small_trace_ms: float) -> list[Target]:
+    targets = [
+        Target(
+            f"times faster than {' + '.join(peer)}",
+            least,
+            {row.label: ratio for rows in series for row in rows if (ratio := lead(row, peer))},
+            is_floor=True,
+        )
+        for peer, least in LEAD_OVER_PEERS.items()
+    ]
+    growths = {
+        f"{rows[0].kind}: {name}": ratio
+        for rows in series
+        for name in COMMANDS
+        if (ratio := growth(rows, name))
+    }
+    windows = {place: ratio for place, ratio in growths.items() if place == "cutline: report 10 ms"}
+    memory = {
+        f"{rows[-1].kind}: {name}": rows[-1].bytes_per_record(name)
+        for rows in series
+        for name in COMMANDS
+        if name in rows[-1].results
+    }
+    targets += [
+        Target("time for ten times the records", MAX_GROWTH, growths),
+        Target("the same, for a narrow window on a cutline trace", MAX_WINDOW_GROWTH, windows),
+        Target("bytes a record, on the largest inputs", MAX_BYTES_PER_RECORD, memory),
+        Target("ms for 5,800 records, gzipped", MAX_SMALL_TRACE_MS, {"report": small_trace_ms}),
+    ]
+    return [target for target in targets if target.figures]
 
 
 def print_table(title: str, header: list[str], lines: list[list[str]]) -> None:
@@ -151,49 +246,73 @@ def print_table(title: str, header: list[str], lines: list[list[str]]) -> None:
         print("| " + " | ".join(cells) + " |")
 
 
-def label(row: Row) -> str:
-    return f"{row.kind}, {row.records / 1e6:.1f}M, {row.size_bytes / 1e6:,.0f} MB"
-
-
-def print_measurements(rows: list[Row]) -> None:
-    names = [name for name in COMMANDS if any(name in row.results for row in rows)]
-
-    def line(title: str, row: Row, text: Callable[[Row, str], str]) -> list[str]:
-        return [title, *(text(row, name) if name in row.results else "failed" for name in names)]
-
-    def growth(row: Row, name: str) -> str:
-        small = next(other for other in rows if other.kind == row.kind).results.get(name)
-        return f"{row.results[name].seconds / small.seconds:.1f}" if small else "failed"
-
-    largest = list({row.kind: row for row in rows}.values())
-    header = ["input", *names]
-    seconds = [line(label(r), r, lambda r, n: f"{r.results[n].seconds:.2f}") for r in rows]
-    print_table("Seconds:", header, seconds)
-    print_table(
-        "Time for ten times the records, as a multiple:",
-        header,
-        [line(r.kind, r, growth) for r in largest],
-    )
-    memory = [
-        line(label(r), r, lambda r, n: f"{r.results[n].peak_bytes / r.records:.0f}")
-        for r in largest
-    ]
-    print_table("Peak memory, in bytes a record:", header, memory)
+def print_targets(targets: list[Target]) -> None:
+    lines = []
+    for target in targets:
+        figures = target.figures.values()
+        missed = [f"{place} ({figure:.2f})" for place, figure in target.misses().items()]
+        lines.append(
+            [
+                target.title,
+                f"{'at least' if target.is_floor else 'at most'} {target.limit}",
+                f"{statistics.median(figures):.1f}",
+                f"{min(figures) if target.is_floor else max(figures):.1f}",
+                f"{len(figures) - len(missed)} of {len(figures)}",
+                "; ".join(missed) or "none",
+            ]
+        )
+    print_table("Targets:", ["figure", "target", "median", "worst", "met", "missed"], lines)
 
 
 def print_peers(rows: list[Row]) -> None:
     lines = []
     for row in rows:
-        for peer in (["nsys stats"], ["nsys stats", "nsys analyze"], ["bare parse"]):
-            if all(name in row.results for name in ["report", *peer]):
+        for peer in LEAD_OVER_PEERS:
+            if ratio := lead(row, peer):
                 ours = row.results["report"].seconds
-                theirs = sum(row.results[name].seconds for name in peer)
-                peak = max(row.results[name].peak_bytes for name in peer) / row.records
-                figures = [f"{theirs:.2f}", f"{peak:.0f}", f"{ours:.2f}", f"{theirs / ours:.2f}"]
-                lines.append([label(row), " + ".join(peer), *figures])
+                peak = max(row.bytes_per_record(name) for name in peer)
+                figures = [f"{ours * ratio:.2f}", f"{peak:.0f}", f"{ours:.2f}", f"{ratio:.2f}"]
+                lines.append([row.label, " + ".join(peer), *figures])
     header = ["input", "peer", "peer s", "peer bytes a record", "report s", "peer / report"]
     if lines:
         print_table("The full report beside its peers:", header, lines)
+
+
+def print_measurements(series: list[list[Row]]) -> None:
+    rows = [row for sizes in series for row in sizes]
+    names = [name for name in COMMANDS if name in rows[0].commands]
+    header = ["input", *names]
+
+    def line(row: Row, text: Callable[[Row, str], str]) -> list[str]:
+        return [row.label, *(text(row, n) if n in row.results else "failed" for n in names)]
+
+    def multiple(sizes: list[Row], name: str) -> str:
+        ratio = growth(sizes, name)
+        return f"{ratio:.1f}" if ratio else "failed"
+
+    seconds = [line(row, lambda r, n: f"{r.results[n].seconds:.2f}") for row in rows]
+    print_table("Seconds:", header, seconds)
+    multiples = [[sizes[0].kind, *(multiple(sizes, name) for name in names)] for sizes in series]
+    print_table("Time for ten times the records, as a multiple:", header, multiples)
+    memory = [line(row, lambda r, n: f"{r.bytes_per_record(n):.0f}") for row in rows]
+    print_table("Peak memory, in bytes a record:", header, memory)
+
+
+def print_conditions(series: list[list[Row]]) -> None:
+    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    processor = model[1] if model else platform.machine()
+    print(f"{len(os.sched_getaffinity(0))} cores of {processor}, warm cache.")
+    spreads = [
+        max(result.runs) / min(result.runs) - 1
+        for rows in series
+        for result in rows[-1].results.values()
+        if len(result.runs) > 1
+    ]
+    if spreads:
+        print(
+            f"Runs of one command on a large input differed by {statistics.median(spreads):.0%} "
+            f"in the median, and by {max(spreads):.0%} at most."
+        )
 
 
 def main() -> int:
@@ -209,21 +328,27 @@ def main() -> int:
     add("--quick", action="store_true", help="use a tenth of the records")
     add("--inputs", default="", metavar="REGEX", help="only these inputs, such as 'nsys|kineto'")
     add("--commands", default="", metavar="REGEX", help="only these commands, such as '^report$'")
-    add("--repeats", type=int, default=3, help="runs of a quick command; the fastest counts")
+    add("--rounds", type=int, default=2, help="runs of each command on each large input")
     options = parser.parse_args()
     if not options.nsys:
         print("nsys is not on PATH, so it is left out; see --nsys", file=sys.stderr)
 
     benchmark = Benchmark(options)
-    rows = list(benchmark.rows())
-    small = measure([benchmark.cutline, "report", str(inputs.SEED)], options.repeats)
-    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    processor = model[1] if model else platform.machine()
-    print(f"{len(os.sched_getaffinity(0))} cores of {processor}, warm cache.")
-    print(f"A gzipped trace of 5,800 records is reported in {small.seconds * 1000:.0f} ms.")
+    series = list(benchmark.series())
+    if not series:
+        parser.error("--inputs matches no input")
+    small_trace = Result()
+    for _ in range(10):
+        small_trace.add_run([benchmark.cutline, "report", str(inputs.SEED)])
+    targets = find_targets(series, small_trace.seconds * 1000)
+    rows = [row for sizes in series for row in sizes]
+    print_conditions(series)
+    print_targets(targets)
     print_peers(rows)
-    print_measurements(rows)
-    return 1 if benchmark.failed else 0
+    print_measurements(series)
+    if any(len(row.results) < len(row.commands) for row in rows):
+        return 1
+    return 3 if any(target.misses() for target in targets) else 0
 
 
 if __name__ == "__main__":
