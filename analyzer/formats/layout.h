@@ -4,7 +4,7 @@
 #define CUTLINE_LAYOUT_H
 
 #include "formats/database.h"
-#include "formats/records.h"
+#include "timeline/records.h"
 #include "timeline/spans.h"
 
 #define STORE_APPLICATION_ID 0x4375744c /* "CutL" */

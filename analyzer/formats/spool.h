@@ -2,7 +2,7 @@
 #ifndef CUTLINE_SPOOL_H
 #define CUTLINE_SPOOL_H
 
-#include "formats/records.h"
+#include "timeline/records.h"
 
 struct spool;
 

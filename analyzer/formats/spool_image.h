@@ -5,8 +5,8 @@
 #include <uthash.h>
 
 #include "base/map.h"
-#include "formats/records.h"
 #include "schema/spool.h"
+#include "timeline/records.h"
 
 /* What all the images of a run share. */
 struct spool_run {

@@ -2,7 +2,7 @@
 #ifndef CUTLINE_STORE_H
 #define CUTLINE_STORE_H
 
-#include "formats/records.h"
+#include "timeline/records.h"
 
 struct store;
 

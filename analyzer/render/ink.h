@@ -2,7 +2,7 @@
 #ifndef CUTLINE_INK_H
 #define CUTLINE_INK_H
 
-#include "formats/records.h"
+#include "timeline/records.h"
 
 enum ink {
     INK_OUTSIDE,

@@ -2,7 +2,7 @@
 #ifndef CUTLINE_ROUTE_H
 #define CUTLINE_ROUTE_H
 
-#include "formats/records.h"
+#include "timeline/records.h"
 
 enum route {
     ROUTE_H2D = DIRECTION_H2D,

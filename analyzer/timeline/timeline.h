@@ -7,9 +7,9 @@
 #define CUTLINE_TIMELINE_H
 
 #include "base/landmarks.h"
-#include "formats/records.h"
 #include "timeline/api.h"
 #include "timeline/phases.h"
+#include "timeline/records.h"
 #include "timeline/spans.h"
 
 /* What --range, --from, --to and --gpu-id ask for. They combine by intersection. */
