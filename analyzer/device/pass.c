@@ -89,6 +89,8 @@ static void perform(struct actor *actor, const struct action *action)
 
     switch (action->kind) {
     case ACTION_PAUSE:
+        actor->waited_ns = clock_now_ns();
+        break;
     case ACTION_UNTIL:
     case ACTION_HOLD:
         break;

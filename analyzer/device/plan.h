@@ -6,14 +6,14 @@
 
 /* The comments say what `index` is. */
 enum action_kind {
-    ACTION_PAUSE,      /* only its delay */
-    ACTION_UNTIL,      /* only its delay, counted from the start of the pass */
-    ACTION_HOLD,       /* only its delay, counted from the end of the last ACTION_WAIT_STREAM */
-    ACTION_FOLLOW,     /* waits until `script` has done that many actions */
-    ACTION_ISSUE,      /* an op */
-    ACTION_GRAPH,      /* a graph */
-    ACTION_RECORD,     /* an event */
-    ACTION_AWAIT,      /* an event */
+    ACTION_PAUSE,  /* only its delay */
+    ACTION_UNTIL,  /* only its delay, counted from the start of the pass */
+    ACTION_HOLD,   /* only its delay, counted from the last ACTION_PAUSE or ACTION_WAIT_STREAM */
+    ACTION_FOLLOW, /* waits until `script` has done that many actions */
+    ACTION_ISSUE,  /* an op */
+    ACTION_GRAPH,  /* a graph */
+    ACTION_RECORD, /* an event */
+    ACTION_AWAIT,  /* an event */
     ACTION_WAIT_EVENT, /* an event */
     ACTION_WAIT_STREAM,
     ACTION_WAIT_LANE,

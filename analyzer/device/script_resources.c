@@ -1,4 +1,6 @@
 /* Turns the calls that make contexts, and that allocate and free memory, into real ones. */
+#include <math.h>
+
 #include "device/writer.h"
 
 static uint32_t lane_of_step(struct writer *writer, const struct step *step)
@@ -44,20 +46,21 @@ static bool is_cut_short(const struct step *step, const struct call *call)
            step->issue_ns + step->return_ns < (float)(call->end_ns - call->start_ns) / 4;
 }
 
-/* The step's flag is also on calls that were only stalled by another thread's new context. */
-static bool creates_context(const struct timeline *timeline, const struct step *step)
+/* The call, the step's own or one inside it, that made a context; or NULL. The step's flag is also
+ * on calls that were only stalled by another thread's new context. */
+static const struct call *find_creation(const struct timeline *timeline, const struct step *step)
 {
     const struct call *outer = &timeline->calls.items[step->call];
     size_t end = (size_t)min_ns((int64_t)timeline->calls.count, step->call + (int64_t)MAX_LOOK);
 
     if (!(step->flags & STEP_CREATES_CONTEXT) || is_cut_short(step, outer))
-        return false;
+        return NULL;
     for (const struct call *call = outer;
          call < timeline->calls.items + end && call->start_ns < outer->end_ns; call++)
         if (call->thread == outer->thread && call->kind == CALL_CONTEXT &&
             call->end_ns - call->start_ns > (outer->end_ns - outer->start_ns) / 2)
-            return true;
-    return false;
+            return call;
+    return NULL;
 }
 
 static bool is_unused_until(const struct writer *writer, uint32_t lane, uint32_t creation)
@@ -74,8 +77,9 @@ static bool is_unused_until(const struct writer *writer, uint32_t lane, uint32_t
 bool write_new_context(struct writer *writer, uint32_t index)
 {
     const struct step *step = &writer->graph->steps.items[index];
+    const struct call *creation = find_creation(writer->timeline, step);
 
-    if (!creates_context(writer->timeline, step))
+    if (!creation)
         return false;
 
     uint32_t lane = lane_of_step(writer, step), context = writer->plan->new_contexts++;
@@ -86,6 +90,9 @@ bool write_new_context(struct writer *writer, uint32_t index)
         writer->plan->lanes.items[lane].opener = context;
         writer->opened[lane] = position_of(writer);
     }
+    /* A first cudaHostAlloc, for one, goes on to do its own job. */
+    author_of(writer)->pending_ns +=
+        fmax(0, step->issue_ns + step->return_ns - (double)(creation->end_ns - creation->start_ns));
     return true;
 }
 

@@ -85,14 +85,21 @@ static bool waits_for_task(const struct graph *graph, uint32_t index)
             graph_first_task(graph, index) == graph_first_task(graph, index + 1));
 }
 
+/* Made asynchronously, a pageable copy still holds its thread, unless it is a small upload. */
+static bool waits_by_itself(const struct graph *graph, const struct task *copy)
+{
+    return copy->host_memory == MEMORY_PAGEABLE &&
+           (!task_is(copy, OP_H2D) ||
+            graph_task_bytes(graph, copy - graph->tasks.items) > STAGED_COPY_BYTES);
+}
+
 /* Returns whether the step makes a call that waits. */
 static bool write_wait(struct writer *writer, uint32_t index, const struct task *last)
 {
     const struct step *step = &writer->graph->steps.items[index];
     uint32_t event;
 
-    /* A pageable copy waits by itself, for as long as the driver sees fit. */
-    if (step->wait == WAIT_OWN && last && last->host_memory != MEMORY_PAGEABLE)
+    if (step->wait == WAIT_OWN && last && !waits_by_itself(writer->graph, last))
         writer_emit_on_stream(writer, ACTION_WAIT_STREAM, last->stream, NONE);
     else if (step->wait == WAIT_STREAM && writer->plan->streams.items[step->target].lane != NONE)
         writer_emit_on_stream(writer, ACTION_WAIT_STREAM, step->target, NONE);
@@ -107,24 +114,43 @@ static bool write_wait(struct writer *writer, uint32_t index, const struct task 
 }
 
 /* The CPU stages a large pageable copy, at a pace that depends on what of the program's data is in
- * its caches. The copy is made from warm memory, and then held to the recorded pace as host gaps
- * are. Returns whether the step is such a copy. */
-static bool write_staged_copy(struct writer *writer, uint32_t index)
+ * its caches. */
+static bool is_staged(const struct graph *graph, const struct step *step, uint32_t task)
+{
+    return step->wait == WAIT_OWN && graph->tasks.items[task].host_memory == MEMORY_PAGEABLE &&
+           graph_task_bytes(graph, task) > STAGED_COPY_BYTES;
+}
+
+/* A small cudaMemcpy returns before its upload runs, yet costs more than an asynchronous call. */
+static bool returns_early(const struct graph *graph, const struct step *step)
+{
+    return step->wait != WAIT_OWN && graph->timeline->calls.items[step->call].kind == CALL_COPY &&
+           !(step->flags & (STEP_CREATES_CONTEXT | STEP_STARTS_DRIVER));
+}
+
+/* Such copies are made for real, and then held to the recorded pace as host gaps are. Returns
+ * whether the step is one. */
+static bool write_paced_copy(struct writer *writer, uint32_t index)
 {
     const struct graph *graph = writer->graph;
     const struct step *step = &graph->steps.items[index];
 
-    if (step->wait != WAIT_OWN || graph_first_task(graph, index + 1) != writer->next_task + 1)
+    if (graph_first_task(graph, index + 1) != writer->next_task + 1)
         return false;
 
     const struct task *task = &graph->tasks.items[writer->next_task];
-    if (!task_crosses_link(task) || task->host_memory != MEMORY_PAGEABLE ||
-        task->flags & TASK_REMOVED ||
-        graph_task_bytes(graph, writer->next_task) <= STAGED_COPY_BYTES)
+    if (!task_crosses_link(task) || task->flags & TASK_REMOVED)
         return false;
-    writer_emit_on_stream(writer, ACTION_WAIT_STREAM, task->stream, NONE);
+
+    bool staged = is_staged(graph, step, writer->next_task);
+    if (!staged && !returns_early(graph, step))
+        return false;
+    if (step->wait == WAIT_NONE)
+        writer_emit(writer, ACTION_PAUSE, NONE, NONE, NONE);
+    else
+        writer_emit_on_stream(writer, ACTION_WAIT_STREAM, task->stream, NONE);
     write_tasks(writer, index);
-    author_of(writer)->pending_ns = step->issue_ns + task->work_ns + step->return_ns;
+    author_of(writer)->pending_ns = step->issue_ns + (staged ? task->work_ns : 0) + step->return_ns;
     writer_emit(writer, ACTION_HOLD, NONE, NONE, NONE);
     return true;
 }
@@ -181,7 +207,7 @@ static void write_step(struct writer *writer, uint32_t index)
     mark_position(writer, index, EDGE_TOGETHER);
     if (step->call == NONE || step->flags & STEP_REMOVED)
         write_tasks(writer, index);
-    else if (!write_staged_copy(writer, index))
+    else if (!write_paced_copy(writer, index))
         write_call(writer, index);
     mark_position(writer, index, EDGE_HAND_OFF);
 }

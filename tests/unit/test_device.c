@@ -299,6 +299,30 @@ static void a_pageable_copy_keeps_the_recorded_pace(void **state)
     assert_true(elapsed_ns > 29000000);
 }
 
+static void a_small_synchronous_upload_keeps_its_wait_and_its_cost(void **state)
+{
+    (void)state;
+    launch(thread, stream, 0, US(8, 508));
+    copy("cudaMemcpy", US(10, 512), stream, OP_H2D, MEMORY_PAGEABLE, 256, US(540, 541));
+    copy("cudaMemcpy", US(550, 558), stream, OP_H2D, MEMORY_PAGEABLE, 64, US(590, 591));
+    launch(thread, stream, 600, US(608, 908));
+    copy("cudaMemcpy", US(610, 915), stream, OP_H2D, MEMORY_PAGEABLE, 32, US(912, 913));
+    graph()->steps.items[2].issue_ns = 20e6F;
+    expect_pass("s1 kernel 500; wait s1; s1 pageable>device 256; s1 pageable>device 64; "
+                "s1 kernel 300; s1 pageable>device 32; wait s1; ");
+    assert_true(elapsed_ns >= 20000000);
+}
+
+static void a_call_that_made_a_context_keeps_the_rest_of_its_time(void **state)
+{
+    (void)state;
+    sketch_call(&sketch, thread, "cudaHostAlloc", US(0, 90000));
+    sketch_call(&sketch, thread, "cuDevicePrimaryCtxRetain", US(5, 60005));
+    launch(thread, stream, 90010, US(90018, 90118));
+    expect_pass("context on 0; s1 kernel 100; ");
+    assert_true(elapsed_ns >= 30000000);
+}
+
 static void a_task_that_goes_first_is_issued_first(void **state)
 {
     (void)state;
@@ -554,6 +578,8 @@ int main(void)
         TEST(copies_keep_their_size_memory_and_wait),
         TEST(edits_reach_the_gpu),
         TEST(a_pageable_copy_keeps_the_recorded_pace),
+        TEST(a_small_synchronous_upload_keeps_its_wait_and_its_cost),
+        TEST(a_call_that_made_a_context_keeps_the_rest_of_its_time),
         TEST(a_task_that_goes_first_is_issued_first),
         TEST(launches_folded_into_a_graph_are_one_launch),
         TEST(an_event_is_recorded_before_another_thread_awaits_it),
