@@ -126,8 +126,7 @@ static bool unreadable(int status, struct error *err)
     if (status == SQLITE_NOMEM)
         memory_exhausted();
     if (status == SQLITE_TOOBIG)
-        return error_set(err, "it holds a value larger than %s, which is the limit",
-                         text_bytes(MAX_VALUE_BYTES).text);
+        return refuse_large_value(err);
     return error_set(err, "the database is corrupt or cut off (%s)", sqlite3_errstr(status));
 }
 
@@ -309,8 +308,7 @@ bool database_scan(struct database *database, const struct scan *scan, void *con
     /* Counting the rows would read them all. In a small file, a wide spread is only sparse. */
     if ((uint64_t)last - (uint64_t)first > MAX_RECORDS &&
         database->size / MIN_ROW_BYTES > MAX_RECORDS)
-        return error_set(err, "more than %d million records, which is the limit",
-                         MAX_RECORDS / 1000000);
+        return refuse_many_records(err);
     return last == NULL_VALUE || database_scan_rows(database, scan, first, last, context, err);
 }
 

@@ -64,11 +64,11 @@ void foreign_describe_gpu(struct gpu *gpu, const struct gpu *described);
 /* Counts a copy of unknown kind. */
 void foreign_skip_copy(struct catalog *catalog);
 
-/* Whether a trace whose lowest correlation id is this saw CUDA start. Ids count a process's calls
- * from 1, and tools leave out the runtime's first few hundred. */
-static inline bool foreign_saw_startup(uint32_t lowest_correlation)
+/* Whether a trace that has a call with this correlation id saw CUDA start. Ids count a process's
+ * calls from 1, and tools leave out the runtime's first few hundred. */
+static inline bool foreign_is_early_call(uint32_t correlation)
 {
-    return lowest_correlation < 1000;
+    return 0 < correlation && correlation < 1000;
 }
 
 #endif

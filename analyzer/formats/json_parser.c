@@ -8,8 +8,6 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-#include "base/text.h"
-
 /* Where in the document the parser is. A key leads to one of these, or to an enum json_field. */
 enum place {
     IGNORED = JSON_FIELD_COUNT,
@@ -368,10 +366,7 @@ bool json_parser_feed(struct json_parser *parser, const char *text, size_t lengt
         return error_set(err, "its JSON is nested deeper than %d levels, which is the limit",
                          MAX_JSON_DEPTH);
     parser->stalled_bytes = parser->made_progress ? 0 : parser->stalled_bytes + length;
-    if (parser->stalled_bytes >= MAX_VALUE_BYTES)
-        return error_set(err, "it holds a value larger than %s, which is the limit",
-                         text_bytes(MAX_VALUE_BYTES).text);
-    return true;
+    return parser->stalled_bytes < MAX_VALUE_BYTES || refuse_large_value(err);
 }
 
 bool json_parser_is_between_events(const struct json_parser *parser)

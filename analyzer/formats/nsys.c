@@ -25,7 +25,6 @@ struct nsys {
     struct sink *sink;
     struct nsys_ids *ids;
     struct functions functions;
-    uint32_t lowest_correlation;
     bool saw_startup, knows_streams, knows_events, has_graphs, has_migrations;
 };
 
@@ -143,8 +142,8 @@ static void read_call(void *context, const union cell *row)
         RESULT
     };
     enum {
-        CLASS_BACKTRACE = 67
-    }; /* a second row for a call that has a stack */
+        CLASS_BACKTRACE = 67 /* a second row for a call that has a stack */
+    };
     struct nsys *nsys = context;
     if (row[CLASS].number == CLASS_BACKTRACE)
         return;
@@ -160,8 +159,7 @@ static void read_call(void *context, const union cell *row)
         .correlation = cell_or(row[ID], 0),
         .flags = function->flags | (cell_or(row[RESULT], 0) ? CALL_FAILED : 0),
     };
-    if (call.correlation && call.correlation < nsys->lowest_correlation)
-        nsys->lowest_correlation = call.correlation;
+    nsys->saw_startup |= foreign_is_early_call(call.correlation);
     nsys->sink->call(nsys->sink, &call);
 }
 
@@ -251,7 +249,7 @@ static void say_what_is_missing(const struct nsys *nsys)
 {
     struct catalog *catalog = nsys->sink->catalog;
     foreign_say_lacks(catalog, &nsys->functions, nsys->knows_streams, nsys->knows_events);
-    if (!nsys->saw_startup && !foreign_saw_startup(nsys->lowest_correlation))
+    if (!nsys->saw_startup)
         catalog->lacks |= LACKS_STARTUP;
     if (!nsys->has_migrations && (nsys->functions.has_managed || catalog->lacks & LACKS_STARTUP))
         catalog->lacks |= LACKS_MIGRATIONS;
@@ -281,7 +279,7 @@ static bool read_export(struct source *source, struct sink *sink, struct error *
         {"PROFILER_OVERHEAD", "start end globalTid nameId", read_overhead},
         {ACTIVITY "OVERHEAD", "start end globalTid nameId", read_overhead},
     };
-    struct nsys nsys = {.sink = sink, .lowest_correlation = NONE};
+    struct nsys nsys = {.sink = sink};
     bool ok = nsys_ids_read(source->database, sink->catalog, &nsys.ids, err) &&
               database_scan_all(source->database, scans, COUNT_OF(scans), &nsys, err);
     say_what_is_missing(&nsys);

@@ -37,8 +37,7 @@ struct nvprof {
     struct map stream_kinds, priorities; /* by stream id */
     struct map markers;                  /* indexes into `open_ranges`, by marker id */
     ARRAY(struct range) open_ranges;
-    uint32_t lowest_correlation;
-    bool knows_streams, knows_events, has_migrations;
+    bool saw_startup, knows_streams, knows_events, has_migrations;
 };
 
 static void read_string(void *context, const union cell *row)
@@ -258,8 +257,7 @@ static void emit_call(struct nvprof *nvprof, bool is_driver, const union cell *r
         .flags = function->flags | (cell_or(row[RESULT], 0) ? CALL_FAILED : 0),
     };
     catalog->processes.items[PROCESS].pid = cell_or(row[PID], 0);
-    if (call.correlation && call.correlation < nvprof->lowest_correlation)
-        nvprof->lowest_correlation = call.correlation;
+    nvprof->saw_startup |= foreign_is_early_call(call.correlation);
     nvprof->sink->call(nvprof->sink, &call);
 }
 
@@ -406,13 +404,13 @@ static bool read_database(struct source *source, struct sink *sink, struct error
         {ACTIVITY "OVERHEAD", "start end overheadKind objectKind #objectId", read_overhead},
     };
     struct catalog *catalog = sink->catalog;
-    struct nvprof nvprof = {.sink = sink, .lowest_correlation = NONE};
+    struct nvprof nvprof = {.sink = sink};
     catalog->tool = catalog_name(catalog, "nvprof");
     catalog->epoch_ns = UNIX_EPOCH_NS;
     catalog_add_process(catalog, NONE, 0);
     bool ok = database_scan_all(source->database, scans, COUNT_OF(scans), &nvprof, err);
 
-    if (!foreign_saw_startup(nvprof.lowest_correlation))
+    if (!nvprof.saw_startup)
         catalog->lacks |= LACKS_STARTUP;
     if (!nvprof.has_migrations && nvprof.functions.has_managed)
         catalog->lacks |= LACKS_MIGRATIONS;

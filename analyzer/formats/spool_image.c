@@ -201,8 +201,8 @@ static bool convert_op(struct image *image, const struct spool_op *from, struct 
         op->name = map_get(&image->names, from->name);
         op->shape = catalog_shape(image->run->catalog, &shape);
     } else if (op_kind_is_peer(op->kind)) {
-        op->src_gpu = (uint16_t)map_get(&image->gpus, from->copy.src_ordinal);
-        op->dst_gpu = (uint16_t)map_get(&image->gpus, from->copy.dst_ordinal);
+        op->src_gpu = op_peer(map_get(&image->gpus, from->copy.src_ordinal));
+        op->dst_gpu = op_peer(map_get(&image->gpus, from->copy.dst_ordinal));
     }
     return op->stream != NONE;
 }

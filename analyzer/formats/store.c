@@ -11,8 +11,8 @@
 #include "formats/layout.h"
 
 enum {
-    BATCH_ROWS = 64
-}; /* to a statement; a divisor of BLOCK_ROWS */
+    BATCH_ROWS = 64 /* to a statement; a divisor of BLOCK_ROWS */
+};
 
 static const char schema[] = {
 #include "schema.inc"

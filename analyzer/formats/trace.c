@@ -26,9 +26,8 @@ static bool no_gpu_work(const struct timeline *timeline, struct error *err)
                      catalog_text(catalog, note->text));
 }
 
-/* Without a selection, leaves the timeline unfinished. */
-static bool load(const struct trace_run *run, const struct selection *selection,
-                 struct timeline **out, struct error *err)
+bool trace_open_run(const struct trace_run *run, const struct selection *selection,
+                    struct timeline **out, struct error *err)
 {
     struct progress *progress = progress_start("reading the trace");
     struct source source = {.path = run->path,
@@ -48,22 +47,16 @@ static bool load(const struct trace_run *run, const struct selection *selection,
     return ok || error_context(err, "%s", run->path);
 }
 
-bool trace_open_run(const struct trace_run *run, const struct selection *selection,
-                    struct timeline **out, struct error *err)
-{
-    return load(run, selection, out, err);
-}
-
 bool trace_open(const char *path, const struct selection *selection, struct timeline **out,
                 struct error *err)
 {
-    return load(&(struct trace_run){.path = (char *)path}, selection, out, err);
+    return trace_open_run(&(struct trace_run){.path = (char *)path}, selection, out, err);
 }
 
 bool trace_emit(const char *path, struct sink *sink, struct error *err)
 {
     struct timeline *timeline;
-    if (!load(&(struct trace_run){.path = (char *)path}, NULL, &timeline, err))
+    if (!trace_open_run(&(struct trace_run){.path = (char *)path}, NULL, &timeline, err))
         return false;
     struct progress *progress = progress_start("writing the records");
     timeline_emit(timeline, 0, sink);

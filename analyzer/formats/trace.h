@@ -27,7 +27,7 @@ typedef ARRAY(struct trace_run) run_list;
 bool trace_list_runs(const char *path, run_list *runs, struct error *err);
 void trace_free_runs(run_list *runs);
 
-/* As trace_open(). */
+/* As trace_open(). With no selection, the timeline is only tidied. */
 bool trace_open_run(const struct trace_run *run, const struct selection *selection,
                     struct timeline **out, struct error *err);
 

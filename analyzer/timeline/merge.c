@@ -15,11 +15,6 @@ struct sorting {
     int (*compare)(const struct sorting *sorting, uint32_t a, uint32_t b);
 };
 
-static uint32_t *new_indexes(size_t count)
-{
-    return memory_resize(NULL, count, sizeof(uint32_t));
-}
-
 static uint32_t moved(const uint32_t *indexes, uint32_t index)
 {
     return index == NONE ? NONE : indexes[index];
@@ -69,7 +64,7 @@ static int compare_entries(const void *a, const void *b, void *context)
 /* The order in which to add `count` entries. The caller frees it. */
 static uint32_t *order_of(size_t count, struct sorting sorting)
 {
-    uint32_t *order = new_indexes(count);
+    uint32_t *order = indexes_new(count);
     for (size_t i = 0; i < count; i++)
         order[i] = i;
     if (sorting.to->is_sorting)
@@ -79,7 +74,7 @@ static uint32_t *order_of(size_t count, struct sorting sorting)
 
 static void merge_hosts(struct catalog *into, const struct catalog *from, struct indexes *to)
 {
-    to->processes = new_indexes(from->processes.count);
+    to->processes = indexes_new(from->processes.count);
     for (size_t i = 0; i < from->processes.count; i++) {
         struct process process = from->processes.items[i];
         process.host = moved(to->names, process.host);
@@ -87,7 +82,7 @@ static void merge_hosts(struct catalog *into, const struct catalog *from, struct
         to->processes[i] = catalog_add_process(into, process.host, process.pid);
         into->processes.items[to->processes[i]] = process;
     }
-    to->threads = new_indexes(from->threads.count);
+    to->threads = indexes_new(from->threads.count);
     uint32_t *order = order_of(from->threads.count, (struct sorting){from, to, compare_threads});
     for (size_t at = 0; at < from->threads.count; at++) {
         uint32_t i = order[at];
@@ -101,7 +96,7 @@ static void merge_hosts(struct catalog *into, const struct catalog *from, struct
 static void merge_gpus(struct catalog *into, const struct catalog *from, struct indexes *to)
 {
     size_t known = into->gpus.count;
-    to->gpus = new_indexes(from->gpus.count);
+    to->gpus = indexes_new(from->gpus.count);
     uint32_t *order = order_of(from->gpus.count, (struct sorting){from, to, compare_gpus});
     for (size_t at = 0; at < from->gpus.count; at++) {
         uint32_t i = order[at];
@@ -129,7 +124,7 @@ static void merge_gpus(struct catalog *into, const struct catalog *from, struct 
 
 static void merge_streams(struct catalog *into, const struct catalog *from, struct indexes *to)
 {
-    to->lanes = new_indexes(from->lanes.count);
+    to->lanes = indexes_new(from->lanes.count);
     uint32_t *order = order_of(from->lanes.count, (struct sorting){from, to, compare_lanes});
     for (size_t at = 0; at < from->lanes.count; at++) {
         uint32_t i = order[at];
@@ -138,7 +133,7 @@ static void merge_streams(struct catalog *into, const struct catalog *from, stru
             catalog_lane(into, to->processes[lane->process], to->gpus[lane->gpu], lane->context_id);
     }
     free(order);
-    to->streams = new_indexes(from->streams.count);
+    to->streams = indexes_new(from->streams.count);
     order = order_of(from->streams.count, (struct sorting){from, to, compare_streams});
     for (size_t at = 0; at < from->streams.count; at++) {
         uint32_t i = order[at];
@@ -153,14 +148,14 @@ static void merge_streams(struct catalog *into, const struct catalog *from, stru
 
 static void merge_code(struct catalog *into, const struct catalog *from, struct indexes *to)
 {
-    to->shapes = new_indexes(from->shapes.count);
+    to->shapes = indexes_new(from->shapes.count);
     uint32_t *order = order_of(from->shapes.count, (struct sorting){from, to, compare_shapes});
     for (size_t at = 0; at < from->shapes.count; at++) {
         uint32_t i = order[at];
         to->shapes[i] = catalog_shape(into, &from->shapes.items[i]);
     }
     free(order);
-    to->sites = new_indexes(from->sites.count);
+    to->sites = indexes_new(from->sites.count);
     for (size_t i = 0; i < from->sites.count; i++) {
         struct site site = from->sites.items[i];
         site.function = moved(to->names, site.function);
@@ -187,7 +182,7 @@ static struct indexes merge(struct catalog *into, const struct catalog *from, in
                             bool is_sorting)
 {
     bool is_first = into->names.count == 0;
-    struct indexes to = {.names = new_indexes(from->names.count), .is_sorting = is_sorting};
+    struct indexes to = {.names = indexes_new(from->names.count), .is_sorting = is_sorting};
     uint32_t *order = order_of(from->names.count, (struct sorting){from, &to, compare_names});
     for (size_t at = 0; at < from->names.count; at++) {
         uint32_t i = order[at];

@@ -7,7 +7,8 @@
 #include "base/sort.h"
 #include "timeline/stages.h"
 
-struct collector {
+/* A timeline, with what only filling it needs. */
+struct intake {
     struct timeline timeline;
     struct sink sink;
     bool is_tidy;
@@ -16,7 +17,7 @@ struct collector {
 
 static struct timeline *timeline_of(struct sink *sink)
 {
-    return (struct timeline *)((char *)sink - offsetof(struct collector, sink));
+    return (struct timeline *)((char *)sink - offsetof(struct intake, sink));
 }
 
 static void take_call(struct sink *sink, const struct call *call)
@@ -41,17 +42,17 @@ static void take_range(struct sink *sink, const struct range *range)
 
 struct timeline *timeline_new(void)
 {
-    struct collector *collector = memory_zeroed(1, sizeof *collector);
-    collector->timeline.catalog = catalog_new();
-    collector->timeline.selection = SELECT_ALL;
-    collector->sink =
-        (struct sink){collector->timeline.catalog, take_call, take_detail, take_op, take_range};
-    return &collector->timeline;
+    struct intake *intake = memory_zeroed(1, sizeof *intake);
+    intake->timeline.catalog = catalog_new();
+    intake->timeline.selection = SELECT_ALL;
+    intake->sink =
+        (struct sink){intake->timeline.catalog, take_call, take_detail, take_op, take_range};
+    return &intake->timeline;
 }
 
 struct sink *timeline_sink(struct timeline *timeline)
 {
-    return &((struct collector *)timeline)->sink;
+    return &((struct intake *)timeline)->sink;
 }
 
 void timeline_free(struct timeline *timeline)
@@ -184,8 +185,7 @@ bool timeline_tidy(struct timeline *timeline, struct error *err)
 {
     size_t count = timed_records(timeline);
     if (count > MAX_RECORDS)
-        return error_set(err, "more than %d million records, which is the limit",
-                         MAX_RECORDS / 1000000);
+        return refuse_many_records(err);
     struct tidying tidying = {.timeline = timeline, .possible = possible_times(timeline)};
     parallel_both(&tidying, tidy_others, tidy_calls);
     if (timed_records(timeline) < count)
@@ -194,16 +194,16 @@ bool timeline_tidy(struct timeline *timeline, struct error *err)
     array_each (note, &timeline->catalog->notes)
         if (!is_possible(note->start_ns, note->end_ns, tidying.possible))
             note->start_ns = note->end_ns = 0;
-    struct collector *collector = (struct collector *)timeline;
-    collector->extent = tidying.of_calls;
-    span_widen(&collector->extent, tidying.of_others.start_ns, tidying.of_others.end_ns);
-    collector->is_tidy = true;
+    struct intake *intake = (struct intake *)timeline;
+    intake->extent = tidying.of_calls;
+    span_widen(&intake->extent, tidying.of_others.start_ns, tidying.of_others.end_ns);
+    intake->is_tidy = true;
     return true;
 }
 
 struct span timeline_extent(const struct timeline *timeline)
 {
-    struct span extent = ((const struct collector *)timeline)->extent;
+    struct span extent = ((const struct intake *)timeline)->extent;
     return extent.start_ns <= extent.end_ns ? extent : (struct span){0, 0};
 }
 
@@ -254,7 +254,7 @@ static void move_others_to_zero(void *context)
 bool timeline_finish(struct timeline *timeline, const struct selection *selection,
                      struct error *err)
 {
-    if (!((struct collector *)timeline)->is_tidy && !timeline_tidy(timeline, err))
+    if (!((struct intake *)timeline)->is_tidy && !timeline_tidy(timeline, err))
         return false;
     catalog_seal_names(timeline->catalog);
     const struct outline *outline = &timeline->catalog->outline;

@@ -32,6 +32,14 @@ static inline bool selection_narrows(const struct selection *selection)
 bool selection_names(const struct selection *selection, const char *range_name);
 
 #define MAX_RECORDS 500000000
+
+/* Returns false. */
+static inline bool refuse_many_records(struct error *err)
+{
+    return error_set(err, "more than %d million records, which is the limit",
+                     MAX_RECORDS / 1000000);
+}
+
 /* A record further than this (104 days) from the middle of the trace has a garbled time. */
 #define MAX_REACH_NS (INT64_C(1) << 53)
 
