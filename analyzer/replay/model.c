@@ -43,6 +43,8 @@ struct model *model_new(const struct timeline *timeline)
     rebuild_timing(model);
     rebuild_polls(model);
     rebuild_overheads(model);
+    for (size_t i = 0; i < model->overheads.count; i++)
+        landmarks_add(&model->overhead_landmarks, model->overheads.items[i].step, i);
     rebuild_faults(model);
     return model;
 }
@@ -62,6 +64,7 @@ void model_free(struct model *model)
     array_free(&model->blocker_landmarks);
     array_free(&model->last_members);
     array_free(&model->overheads);
+    array_free(&model->overhead_landmarks);
     array_free(&model->faults);
     span_clock_free(&model->window_clock);
     array_free(&model->long_ops);
@@ -121,7 +124,7 @@ uint32_t model_operation_behind(const struct model *model, uint32_t task)
 size_t model_find_overhead(const struct model *model, uint32_t step)
 {
     size_t at;
-    SEARCH_FIRST(at, model->overheads.count, model->overheads.items[at].step < step);
+    LANDMARKS_FIND(at, &model->overhead_landmarks, &model->overheads, step, step);
     return at;
 }
 

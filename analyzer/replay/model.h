@@ -46,7 +46,7 @@ struct model {
 
     struct span_clock window_clock;
     ARRAY(uint32_t) long_ops; /* by end */
-    landmark_list blocker_landmarks;
+    landmark_list blocker_landmarks, overhead_landmarks;
     bool has_polls; /* some step has STEP_POLLS */
 };
 
