@@ -132,6 +132,15 @@ def test_hostile_names_come_back_whole(export, tmp_path):
     assert {event["name"] for event in result.slices("kernel")} == set(HOSTILE_NAMES)
 
 
+def test_many_names_are_never_mixed_up(export, tmp_path):
+    names = [f"kernel_{index % 5000}" for index in range(10_000)]
+    scene = Scene()
+    for index, name in enumerate(names):
+        scene.kernel(name, 10 + 10 * index, 5)
+    result = export(scene.save(tmp_path / "many.json"))
+    assert [event["name"] for event in result.slices("kernel")] == names
+
+
 def test_an_incomplete_trace_says_so(export, trace):
     trace.write_text(trace.read_text()[:-400])
     assert any(event["name"].startswith("Incomplete") for event in export(trace).phases["i"])

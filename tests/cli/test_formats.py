@@ -143,6 +143,20 @@ def test_a_source_says_what_it_lacks(cutline, tmp_path):
     assert query(db, "SELECT lacks FROM run") == [("stream-kinds waits sites",)]
 
 
+def test_string_ids_may_be_sparse_repeated_and_in_any_order(cutline, tmp_path):
+    tables = nsys_tables()
+    ids = [2**62, 40, -(2**62), 41, 43, 40]
+    tables["StringIds"] += [{"id": key, "value": f"text {key}"} for key in ids]
+    thread = tables["NVTX_EVENTS"][0]["globalTid"]
+    tables["NVTX_EVENTS"] = [
+        {"start": 59_000 + i, "end": 65_000, "globalTid": thread, "textId": key}
+        for i, key in enumerate([*ids, 42, 2**62 + 1])
+    ]
+    db = imported(cutline, write_database(tmp_path / "trace", tables))
+    names = [name for (name,) in query(db, "SELECT name FROM ranges ORDER BY start_ns")]
+    assert names == [*(f"text {key}" for key in ids), None, None]
+
+
 def test_impossible_times_are_counted(cutline, tmp_path):
     tables = nsys_tables()
     kernels = tables[ACTIVITY + "KERNEL"]

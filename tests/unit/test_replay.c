@@ -117,6 +117,31 @@ static void test_nothing_starts_before_what_it_depends_on(void **state)
     }
 }
 
+/* The simulator stops such threads now and then, which must not make their work late. */
+static void test_threads_that_never_wait_keep_their_pace(void **state)
+{
+    (void)state;
+    struct story story = story_new(1, 1);
+    uint32_t streams[] = {story_add_stream(&story, 0, STREAM_NON_BLOCKING),
+                          story_add_stream(&story, 0, STREAM_NON_BLOCKING)};
+    story_add_thread(&story, 1);
+    for (uint32_t i = 0; i < 2000; i++) {
+        story.thread = story.now_ns[1] < story.now_ns[0];
+        story_copy(&story, streams[story.thread], OP_H2D, MEMORY_PINNED, 65536);
+        story_pause(&story, (story.thread ? 70 : 20) * US);
+    }
+    struct timeline *timeline = story_finish(&story);
+    struct model *model = model_new(timeline);
+    struct schedule schedule;
+    simulate(&model->graph, &model->machine, &schedule);
+    assert_order_kept(&model->graph, &schedule);
+    for (uint32_t i = 0; i < model->graph.tasks.count; i++)
+        assert_true(llabs(schedule.tasks[i].start_ns - model_op(model, i)->start_ns) < 20 * US);
+    schedule_free(&schedule);
+    model_free(model);
+    timeline_free(timeline);
+}
+
 static void test_the_path_sums_to_the_window_and_prices_are_ordered(void **state)
 {
     (void)state;
@@ -303,6 +328,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_nothing_starts_before_what_it_depends_on),
+        cmocka_unit_test(test_threads_that_never_wait_keep_their_pace),
         cmocka_unit_test(test_the_path_sums_to_the_window_and_prices_are_ordered),
         cmocka_unit_test(test_slower_hardware_never_shortens_one_stream),
         cmocka_unit_test(test_a_predicted_run_reads_back_at_its_predicted_length),

@@ -1,4 +1,4 @@
-/* Interval arithmetic and the sort under it, against plain models. */
+/* Interval arithmetic, sorting, searching and the string pool, against plain models. */
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
@@ -6,6 +6,8 @@
 
 #include <cmocka.h>
 
+#include "base/landmarks.h"
+#include "base/pool.h"
 #include "base/sort.h"
 #include "timeline/spans.h"
 
@@ -68,7 +70,8 @@ static void sort_agrees_with_qsort(void **state)
     unsigned seed = 2;
     for (int round = 0; round < 60; round++) {
         span_set items = {0};
-        for (int64_t i = 0, count = 1 + rand_r(&seed) % 5000; i < count; i++) {
+        int64_t count = round < 6 ? 100000 : 1 + rand_r(&seed) % 5000; /* the largest, on threads */
+        for (int64_t i = 0; i < count; i++) {
             const int64_t keys[] = {
                 rand_r(&seed),
                 rand_r(&seed) % 3,
@@ -88,11 +91,62 @@ static void sort_agrees_with_qsort(void **state)
     }
 }
 
+static void landmarks_find_what_a_scan_does(void **state)
+{
+    (void)state;
+    struct keyed {
+        uint32_t key;
+    };
+    unsigned seed = 3;
+    for (uint32_t count = 0; count < 200; count++) {
+        ARRAY(struct keyed) items = {0};
+        landmark_list landmarks = {0};
+        uint32_t last = 0;
+        while (items.count < count) {
+            last += rand_r(&seed) % 8 ? rand_r(&seed) % 2 : rand_r(&seed) % 100;
+            landmarks_add(&landmarks, last, items.count);
+            array_push(&items, (struct keyed){last});
+        }
+        size_t expected = 0, found;
+        for (uint32_t wanted = 0; wanted < last + 100; wanted++) {
+            while (expected < count && items.items[expected].key < wanted)
+                expected++;
+            LANDMARKS_FIND(found, &landmarks, &items, key, wanted);
+            assert_int_equal(found, expected);
+        }
+        array_free(&items);
+        array_free(&landmarks);
+    }
+}
+
+static void pooled_strings_stay_as_they_were(void **state)
+{
+    (void)state;
+    enum {
+        COUNT = 300,
+        STEP = 37
+    };
+    static char text[COUNT * STEP];
+    const char *copies[COUNT];
+    struct pool pool = {0};
+    for (size_t i = 0; i < sizeof text; i++)
+        text[i] = (char)('a' + i % 23);
+    for (size_t i = 0; i < COUNT; i++)
+        copies[i] = pool_copy(&pool, text + i, i * (STEP - 1));
+    for (size_t i = 0; i < COUNT; i++) {
+        assert_int_equal(strlen(copies[i]), i * (STEP - 1));
+        assert_memory_equal(copies[i], text + i, i * (STEP - 1));
+    }
+    pool_free(&pool);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(sets_behave_like_bits),
         cmocka_unit_test(sort_agrees_with_qsort),
+        cmocka_unit_test(landmarks_find_what_a_scan_does),
+        cmocka_unit_test(pooled_strings_stay_as_they_were),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
