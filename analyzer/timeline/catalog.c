@@ -1,6 +1,5 @@
 #include "timeline/catalog.h"
 
-#include <assert.h>
 #include <string.h>
 
 #define XXH_INLINE_ALL
@@ -101,16 +100,25 @@ static uint32_t find_name(const struct catalog *catalog, const char *text, size_
     }
 }
 
+static void restore_name_index(struct catalog *catalog)
+{
+    for (uint32_t name = catalog->index->names.count; name < catalog->names.count; name++) {
+        uint64_t key;
+        find_name(catalog, catalog->names.items[name], strlen(catalog->names.items[name]), &key);
+        map_put(&catalog->index->names, key, name);
+    }
+}
+
 uint32_t catalog_name_sized(struct catalog *catalog, const char *text, size_t length)
 {
     uint64_t key;
+    restore_name_index(catalog);
     length = length < MAX_NAME_BYTES ? length : MAX_NAME_BYTES;
     uint32_t name = find_name(catalog, text, length, &key);
     if (name != NONE)
         return name;
     if (valid_length(text, length) < length)
         return repaired_name(catalog, text, length);
-    assert(catalog->index->names.count == catalog->names.count && "the names are sealed");
     map_put(&catalog->index->names, key, catalog->names.count);
     array_push(&catalog->names, pool_copy(&catalog->index->texts, text, length));
     return catalog->names.count - 1;
@@ -121,7 +129,7 @@ uint32_t catalog_name(struct catalog *catalog, const char *text)
     return catalog_name_sized(catalog, text, strlen(text));
 }
 
-void catalog_seal_names(struct catalog *catalog)
+void catalog_drop_name_index(struct catalog *catalog)
 {
     map_free(&catalog->index->names);
 }

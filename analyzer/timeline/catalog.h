@@ -201,8 +201,9 @@ uint32_t catalog_stream(struct catalog *catalog, uint32_t lane, uint32_t stream_
 uint32_t catalog_shape(struct catalog *catalog, const struct shape *shape);
 uint32_t catalog_site(struct catalog *catalog, const struct site *site);
 
-/* Frees what only adding a name needs, which with many names is more than their text. */
-void catalog_seal_names(struct catalog *catalog);
+/* Frees what only catalog_name() needs, which with many names is more than their text. That
+ * function makes it again if it has to. */
+void catalog_drop_name_index(struct catalog *catalog);
 
 /* These always add, for entries that their keys cannot tell apart: two files' "device 0". */
 uint32_t catalog_add_process(struct catalog *catalog, uint32_t host, int64_t pid);

@@ -256,7 +256,7 @@ bool timeline_finish(struct timeline *timeline, const struct selection *selectio
 {
     if (!((struct intake *)timeline)->is_tidy && !timeline_tidy(timeline, err))
         return false;
-    catalog_seal_names(timeline->catalog);
+    catalog_drop_name_index(timeline->catalog);
     const struct outline *outline = &timeline->catalog->outline;
     struct span extent = whole_extent(timeline);
     parallel_both(timeline, move_calls_to_zero, move_others_to_zero);
