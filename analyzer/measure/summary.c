@@ -9,7 +9,7 @@
 /* Takes the records twice: to count them by name, and then to lay their durations side by side. */
 struct tally {
     summaries summaries;
-    uint32_t *by_name; /* one more than the index, or 0; the last entry is for NONE */
+    uint32_t *by_name; /* indexes of summaries, or NONE; the last entry is for no name */
     size_t name_count;
     double *durations; /* NULL on the first pass */
     size_t *next;      /* by summary: where its next duration goes */
@@ -17,7 +17,7 @@ struct tally {
 
 static struct tally tally_new(const struct catalog *catalog)
 {
-    return (struct tally){.by_name = memory_zeroed(catalog->names.count + 1, sizeof(uint32_t)),
+    return (struct tally){.by_name = indexes_new(catalog->names.count + 1),
                           .name_count = catalog->names.count};
 }
 
@@ -29,13 +29,13 @@ static size_t tally_slot(const struct tally *tally, uint32_t name)
 static struct summary *tally_add(struct tally *tally, uint32_t name, int64_t duration_ns)
 {
     uint32_t *slot = &tally->by_name[tally_slot(tally, name)];
-    if (!*slot) {
-        array_push(&tally->summaries, (struct summary){.name = name, .min_ns = INT64_MAX});
+    if (*slot >= tally->summaries.count) {
         *slot = (uint32_t)tally->summaries.count;
+        array_push(&tally->summaries, (struct summary){.name = name, .min_ns = INT64_MAX});
     }
-    struct summary *summary = &tally->summaries.items[*slot - 1];
+    struct summary *summary = &tally->summaries.items[*slot];
     if (tally->durations) {
-        tally->durations[tally->next[*slot - 1]++] = (double)duration_ns;
+        tally->durations[tally->next[*slot]++] = (double)duration_ns;
     } else {
         summary->count++;
         summary->total_ns += duration_ns;
