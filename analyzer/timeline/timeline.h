@@ -72,7 +72,7 @@ bool timeline_tidy(struct timeline *timeline, struct error *err);
 struct span timeline_extent(const struct timeline *timeline);
 
 /* Sorts and links the records, counts and drops those with impossible times, finds the phases and
- * crops. Fails if the selection matches nothing. No name may be added to the catalog afterwards. */
+ * crops. Fails if the selection matches nothing. */
 bool timeline_finish(struct timeline *timeline, const struct selection *selection,
                      struct error *err);
 

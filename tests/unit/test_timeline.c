@@ -51,6 +51,8 @@ static void names_are_stored_once_as_valid_utf8(void **state)
     uint32_t bad = catalog_name(catalog, "a\xff \xed\xa0\x80 \xc0\xaf \xe2\x82");
     assert_string_equal(catalog_text(catalog, bad), "a? ??? ?? ??");
     assert_int_equal(catalog_name(catalog, "a\xfe \xed\xa0\x80 \xc0\xaf \xe2\x82"), bad);
+    catalog_drop_name_index(catalog);
+    assert_int_equal(catalog_name(catalog, "a? ??? ?? ??"), bad);
     assert_int_equal(catalog->names.count, 2);
     catalog_free(catalog);
 }
