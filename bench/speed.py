@@ -5,9 +5,9 @@ The peers are `nsys stats` and `nsys analyze` on the same export, and a bare par
 Inputs are made on first use and kept: about 13 GB at full size. Needs cc and GNU time.
 
 Every time is a mean, since the fastest or the median of short runs would leave out disturbances
-that no long run escapes. In each round a command runs on the small input, on the large one, and on
-the small one again, so that both meet the same machine. The exit status is 1 if a command failed,
-and 3 if a target was missed.
+that no long run escapes. In each round a command runs twice on the small input, once on the large
+one, and on the small one again, so that both meet the same machine. The exit status is 1 if a
+command failed, and 3 if a target was missed.
 """
 
 import argparse
@@ -29,7 +29,6 @@ import inputs
 HERE = Path(__file__).resolve().parent
 SMALL, LARGE = 1_000_000, 10_000_000
 KINETO_1GB = 2_880_000
-SMALL_RUNS = 2  # before each large run, and again after it
 
 # The targets.
 LEAD_OVER_PEERS = {("nsys stats",): 2, ("nsys stats", "nsys analyze"): 10, ("bare parse",): 0.5}
@@ -187,7 +186,7 @@ class Benchmark:
                 subprocess.run(["cat", *row.files], stdout=subprocess.DEVNULL, check=True)
             for name in small.commands:
                 print(f"{kind}, round {number}: {name}", file=sys.stderr)
-                for row in [small] * SMALL_RUNS + larger + [small] * SMALL_RUNS:
+                for row in (small, small, *larger, small):
                     row.run(name)
         return rows
 
