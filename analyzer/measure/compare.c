@@ -329,7 +329,7 @@ static void add_diagnosis(const struct source *source, const struct diagnosis *d
         add_finding(source, finding);
     array_each (unchecked, &diagnosis->unchecked)
         find_cause(comparison, unchecked->cause)->of[source->side].unchecked = true;
-    const struct saving *joint =
+    const struct prediction *joint =
         comparison->whole_window ? &diagnosis->all_fixes : &diagnosis->work_fixes;
     comparison->sides[source->side].promised_ns += (double)joint->likely_ns;
 }

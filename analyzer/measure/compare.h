@@ -150,7 +150,7 @@ struct comparison {
     struct time_change per_unit; /* `change`, with "after" scaled to the same amount of work */
     bool other_machine;          /* the sides share no GPU */
     int64_t path_ns[SIDE_COUNT][PATH_KIND_COUNT]; /* sum to before_ns and after_ns */
-    struct saving predicted; /* for the fixed findings in the scope; all 0 if none */
+    struct prediction predicted; /* for the fixed findings in the scope; all 0 if none */
 };
 
 struct comparison *comparison_new(const struct selection *selection, bool whole_window);

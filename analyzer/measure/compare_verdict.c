@@ -114,8 +114,8 @@ static void finish_causes(struct comparison *comparison)
     double share = priced_fixes > 1 && promised_ns > 0 ? promised_ns / likely_ns : 1;
     if (priced_fixes < priced_findings)
         share = fmin(share, 1);
-    comparison->predicted = (struct saving){llround(likely_ns * share), llround(low_ns * share),
-                                            llround(high_ns * share)};
+    comparison->predicted = (struct prediction){llround(likely_ns * share), llround(low_ns * share),
+                                                llround(high_ns * share)};
 }
 
 /* How many times as often the same kernel ran on the same size of problem. It is 1 where work was

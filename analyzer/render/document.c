@@ -110,7 +110,7 @@ static char *document_cell_text(const struct cell *cell, enum unit unit)
 
 /* "55.0 to 76.0" where the likely value has just given the unit of both, else "688 ms to 2.14 s".
  */
-static char *bounds_text(const struct saving *saving)
+static char *bounds_text(const struct prediction *saving)
 {
     struct quantity likely = text_duration(saving->likely_ns);
     struct quantity low = text_duration(saving->low_ns);
@@ -128,7 +128,7 @@ static char *bounds_text(const struct saving *saving)
 
 char *document_price_text(const struct finding *finding)
 {
-    const struct saving *saving = &finding->saving;
+    const struct prediction *saving = &finding->saving;
     if (!finding->priced)
         return text_format("stalled %s", text_duration(finding->stall_ns).text);
     if (saving->likely_ns <= finding->stall_ns / 100)

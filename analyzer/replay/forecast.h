@@ -4,6 +4,7 @@
 #define CUTLINE_FORECAST_H
 
 #include "replay/edits.h"
+#include "replay/prediction.h"
 
 /* Applies edits to an editor. May be called for several parts, from several threads at once. */
 struct change {
@@ -26,10 +27,6 @@ struct forecaster {
     struct forecast_memo *memo; /* of the parts that were simulated */
     int64_t replayed_ns;        /* the whole run with no edit, tracing's cost included */
     int64_t offset_ns;          /* what sampling misses of that */
-};
-
-struct prediction {
-    int64_t likely_ns, low_ns, high_ns;
 };
 
 /* Below this error of the replay, relative to the window, predictions can be trusted. */

@@ -254,7 +254,7 @@ static bool has_startup(const struct comparison *comparison)
 
 static void add_prediction(const struct comparison *comparison, struct document *document)
 {
-    const struct saving *predicted = &comparison->predicted;
+    const struct prediction *predicted = &comparison->predicted;
     int64_t saved_ns = comparison->change.before_ns - comparison->change.after_ns;
     if (predicted->likely_ns > 0 && comparison->obstacle == OBSTACLE_NONE)
         document_add(document, BLOCK_PARAGRAPH,

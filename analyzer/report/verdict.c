@@ -86,7 +86,8 @@ static void describe_savings(const struct report *report, char **text)
 {
     const struct diagnosis *diagnosis = report->diagnosis;
     size_t count = leading_findings(report), others = diagnosis->findings.count - count;
-    const struct saving *saved = count && others ? &diagnosis->work_fixes : &diagnosis->all_fixes;
+    const struct prediction *saved =
+        count && others ? &diagnosis->work_fixes : &diagnosis->all_fixes;
     struct quantity saving = text_duration(saved->likely_ns);
     if (count == 0)
         text_append(text, " About %s of set-up could be cut or moved.", saving.text);
@@ -206,15 +207,15 @@ static void add_time_with_fixes(struct report *report)
         return;
     int64_t work_ns =
         report_phase_ns(report, PHASE_WORK) - diagnosis->path.phase_ns[PHASE_WORK][PATH_TRACING];
-    const struct saving *saved = &diagnosis->work_fixes;
+    const struct prediction *saved = &diagnosis->work_fixes;
     bool of_work = !selection_narrows(&report->timeline->selection) ||
                    (!report->timeline->selection.range && count == work_findings(diagnosis));
     if (of_work && saved->likely_ns >= work_ns)
         return;
-    struct saving left = diagnosis->time_left;
+    struct prediction left = diagnosis->time_left;
     if (of_work)
-        left = (struct saving){work_ns - saved->likely_ns, max_ns(0, work_ns - saved->high_ns),
-                               work_ns - saved->low_ns};
+        left = (struct prediction){work_ns - saved->likely_ns, max_ns(0, work_ns - saved->high_ns),
+                                   work_ns - saved->low_ns};
     const char *several = count < diagnosis->findings.count ? "those fixes" : "all fixes";
     char *text =
         text_format("With %s %s would take about %s (%s to %s)", count == 1 ? "the fix" : several,

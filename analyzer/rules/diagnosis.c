@@ -36,12 +36,10 @@ static const char *reason_for(unsigned lacks)
     return NULL;
 }
 
-static struct saving saving_of(const struct triage *triage, fix_set base, fix_set set)
+static struct prediction saving_of(const struct triage *triage, fix_set base, fix_set set)
 {
     struct fixes before = {triage, base}, after = {triage, base | set};
-    struct prediction saved =
-        forecast_saving(&triage->forecaster, triage_change(&before), triage_change(&after));
-    return (struct saving){saved.likely_ns, saved.low_ns, saved.high_ns};
+    return forecast_saving(&triage->forecaster, triage_change(&before), triage_change(&after));
 }
 
 /* Of the fixes chosen before a candidate, the first that makes it pay; else all of them. */
@@ -110,9 +108,8 @@ static void price_all_fixes(struct diagnosis *diagnosis)
 {
     const struct triage *triage = diagnosis->triage;
     struct fixes all = {triage, triage->findings};
-    struct prediction left = forecast_range(&triage->forecaster, triage_change(&all));
+    diagnosis->time_left = forecast_range(&triage->forecaster, triage_change(&all));
     diagnosis->all_fixes = saving_of(triage, 0, triage->findings);
-    diagnosis->time_left = (struct saving){left.likely_ns, left.low_ns, left.high_ns};
     fix_set of_work = 0;
     for (size_t i = 0; i < triage->candidates.count; i++)
         of_work |= triage->candidates.items[i].phase == PHASE_WORK ? fix_bit(i) : 0;

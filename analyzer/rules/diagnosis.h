@@ -5,6 +5,7 @@
 
 #include "replay/links.h"
 #include "replay/path.h"
+#include "replay/prediction.h"
 
 struct model;
 struct triage;
@@ -13,10 +14,6 @@ struct triage;
 struct mark {
     int64_t start_ns, end_ns;
     uint32_t stream, thread;
-};
-
-struct saving {
-    int64_t likely_ns, low_ns, high_ns;
 };
 
 struct finding {
@@ -30,7 +27,7 @@ struct finding {
     char *fix;              /* with the condition under which it is valid */
     char *assumption;       /* what the price rests on, or that it only moves the cost; or NULL */
     bool priced;            /* false if the replay cannot be trusted: show `stall_ns` instead */
-    struct saving saving;
+    struct prediction saving;
     int64_t stall_ns; /* the wall time that the instances cover, overlaps counted once */
     uint64_t instances;
     const char *after;                /* a cause that must be fixed before this pays, or NULL */
@@ -52,11 +49,11 @@ struct diagnosis {
     enum path_kind bound; /* what takes most of the path in the work phase */
     int64_t replayed_ns;  /* the simulation with no edit, to compare with wall_ns */
     bool trusted;         /* it was close enough to put prices on findings */
-    struct saving all_fixes;
-    struct saving work_fixes;  /* those of the work phase alone */
-    struct saving time_left;   /* the untraced run with all fixes, if trusted */
-    const struct model *model; /* see replay/model.h */
-    struct triage *triage;     /* see rules/triage.h */
+    struct prediction all_fixes;
+    struct prediction work_fixes; /* those of the work phase alone */
+    struct prediction time_left;  /* the untraced run with all fixes, if trusted */
+    const struct model *model;    /* see replay/model.h */
+    struct triage *triage;        /* see rules/triage.h */
 };
 
 /* Borrows the timeline until diagnosis_free(). */

@@ -154,11 +154,11 @@ static void prices_read_naturally(void **state)
     struct finding finding = {
         .priced = true, .saving = {72000000, 55000000, 76000000}, .stall_ns = 9000};
     check_text(document_price_text(&finding), "saves 72.0 ms (55.0 to 76.0)");
-    finding.saving = (struct saving){2000000, 0, 1500000000};
+    finding.saving = (struct prediction){2000000, 0, 1500000000};
     check_text(document_price_text(&finding), "saves 2.00 ms (0 to 1.50 s)");
-    finding.saving = (struct saving){1890000000, 688000000, 2140000000};
+    finding.saving = (struct prediction){1890000000, 688000000, 2140000000};
     check_text(document_price_text(&finding), "saves 1.89 s (688 ms to 2.14 s)");
-    finding.saving = (struct saving){0};
+    finding.saving = (struct prediction){0};
     check_text(document_price_text(&finding), "stalled 9.00 us, saves nothing");
     finding.priced = false;
     check_text(document_price_text(&finding), "stalled 9.00 us");
