@@ -17,12 +17,15 @@ foreach(source ${unit_tests})
   add_test(NAME unit/${name} COMMAND ${name})
 endforeach()
 
+# LeakSanitizer guesses the bounds of a loaded library's thread-local block from its address, and
+# crashes when it guesses wrong, as it can for the collector's.
+set(cli_environment CUTLINE_BUILD=${PROJECT_BINARY_DIR} PYTHONDONTWRITEBYTECODE=1
+                    ASAN_OPTIONS=intercept_tls_get_addr=0)
 file(GLOB cli_tests CONFIGURE_DEPENDS cli/test_*.py)
 foreach(source ${cli_tests})
   get_filename_component(name ${source} NAME_WE)
   add_test(NAME cli/${name} COMMAND ${PYTEST} -q -rs -p no:cacheprovider ${source})
-  set_tests_properties(cli/${name} PROPERTIES
-    ENVIRONMENT "CUTLINE_BUILD=${PROJECT_BINARY_DIR};PYTHONDONTWRITEBYTECODE=1")
+  set_tests_properties(cli/${name} PROPERTIES ENVIRONMENT "${cli_environment}")
 endforeach()
 
 if(TARGET cutline-collector)
