@@ -7,9 +7,11 @@
 /* A context alone takes 100 to 400 ms and the driver about as long, or more with many GPUs. */
 #define USUAL_NS 2e8F
 #define MAX_USUAL_NS 1e9F
-/* The longest that a set-up call in a new context holds the driver's lock, on an H100. */
+/* The longest that a set-up call in a new context holds the driver's lock, on an H100; and all of a
+ * thread's first calls together. Later ones met the other threads in the trace too. */
 #define PIN_LOCK_NS 1500000
 #define CALL_LOCK_NS 250000
+#define SET_UP_LOCK_NS 2500000
 enum {
     MAX_LINES = 4,
     MAX_SET_UP_STEPS = 1024,
@@ -122,6 +124,7 @@ static void queue_set_up_calls(struct editor *editor, const struct instance *sta
     const struct model *model = editor->model;
     uint32_t thread = model_call(model, stall->step)->thread;
     double threads = stall->other * outlook_pick(editor->outlook, 1.5, 1, 0);
+    int64_t left_ns = SET_UP_LOCK_NS;
     for (uint32_t i = stall->step; i < stall->step + MAX_SET_UP_STEPS && edit_step(editor, i);
          i++) {
         struct step *step = edit_step(editor, i);
@@ -134,6 +137,8 @@ static void queue_set_up_calls(struct editor *editor, const struct instance *sta
             continue;
         int64_t alone_ns = min_ns(call->end_ns - call->start_ns,
                                   call->kind == CALL_PIN ? PIN_LOCK_NS : CALL_LOCK_NS);
+        alone_ns = min_ns(alone_ns, left_ns);
+        left_ns -= alone_ns;
         step->issue_ns =
             fmaxf(step->issue_ns, (float)(threads * (double)alone_ns) - step->return_ns);
     }

@@ -234,6 +234,21 @@ static void test_allocations_behind_a_context_still_queue(void **state)
     assert_finding(story, "init-stall", "context-creation", 8 * 1500 * US + 7 * 100 * US);
 }
 
+static void test_only_the_first_set_up_calls_are_made_to_queue(void **state)
+{
+    (void)state;
+    struct story story = story_new(1, 1);
+    for (int i = 0; i < 4; i++) {
+        story_add_thread(&story, 0);
+        story_call(&story, "cuCtxCreate", 400 * MS);
+        for (int j = 0; j < 200; j++)
+            story_call(&story, "cudaMalloc", 250 * US);
+        story_launch(&story, 0, 100 * US);
+    }
+    story_drain_all(&story);
+    assert_finding(story, "init-stall", "context-creation", 50 * MS + 3 * 2500 * US);
+}
+
 static struct story upload_at(double rate)
 {
     struct story story = story_new(1, 1);
@@ -366,6 +381,7 @@ int main(void)
         cmocka_unit_test(test_a_pipeline_that_begins_in_start_up_is_no_bounce),
         cmocka_unit_test(test_a_context_made_in_mid_run_is_not_the_usual_one),
         cmocka_unit_test(test_allocations_behind_a_context_still_queue),
+        cmocka_unit_test(test_only_the_first_set_up_calls_are_made_to_queue),
         cmocka_unit_test(test_slow_link),
         cmocka_unit_test(test_page_migration),
         cmocka_unit_test(test_set_up_calls),
