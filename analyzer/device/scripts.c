@@ -81,16 +81,14 @@ static bool waits_for_task(const struct graph *graph, uint32_t index)
     if (step->flags & STEP_REMOVED || step->target == NONE)
         return false;
     return step->wait == WAIT_EVENT ||
-           (step->wait == WAIT_TASK &&
-            graph_first_task(graph, index) == graph_first_task(graph, index + 1));
+           (step->wait == WAIT_TASK && graph_own_task(graph, index) == NONE);
 }
 
 /* Made asynchronously, a pageable copy still holds its thread, unless it is a small upload. */
 static bool waits_by_itself(const struct graph *graph, const struct task *copy)
 {
-    return copy->host_memory == MEMORY_PAGEABLE &&
-           (!task_is(copy, OP_H2D) ||
-            graph_task_bytes(graph, copy - graph->tasks.items) > STAGED_COPY_BYTES);
+    return task_is(copy, OP_H2D) ? task_is_staged(graph, copy - graph->tasks.items)
+                                 : copy->host_memory == MEMORY_PAGEABLE;
 }
 
 /* Returns whether the step makes a call that waits. */
@@ -113,14 +111,6 @@ static bool write_wait(struct writer *writer, uint32_t index, const struct task 
     return true;
 }
 
-/* The CPU stages a large pageable copy, at a pace that depends on what of the program's data is in
- * its caches. */
-static bool is_staged(const struct graph *graph, const struct step *step, uint32_t task)
-{
-    return step->wait == WAIT_OWN && graph->tasks.items[task].host_memory == MEMORY_PAGEABLE &&
-           graph_task_bytes(graph, task) > STAGED_COPY_BYTES;
-}
-
 /* A small cudaMemcpy returns before its upload runs, yet costs more than an asynchronous call. */
 static bool returns_early(const struct graph *graph, const struct step *step)
 {
@@ -128,8 +118,8 @@ static bool returns_early(const struct graph *graph, const struct step *step)
            !(step->flags & (STEP_CREATES_CONTEXT | STEP_STARTS_DRIVER));
 }
 
-/* Such copies are made for real, and then held to the recorded pace as host gaps are. Returns
- * whether the step is one. */
+/* Such uploads, and staged copies, whose pace depends on what of the program's data is in the CPU's
+ * caches, are made for real and then held to the recorded pace. Returns whether the step is one. */
 static bool write_paced_copy(struct writer *writer, uint32_t index)
 {
     const struct graph *graph = writer->graph;
@@ -142,7 +132,7 @@ static bool write_paced_copy(struct writer *writer, uint32_t index)
     if (!task_crosses_link(task) || task->flags & TASK_REMOVED)
         return false;
 
-    bool staged = is_staged(graph, step, writer->next_task);
+    bool staged = step->wait == WAIT_OWN && task_is_staged(graph, writer->next_task);
     if (!staged && !returns_early(graph, step))
         return false;
     if (step->wait == WAIT_NONE)
@@ -171,7 +161,7 @@ static void write_call(struct writer *writer, uint32_t index)
     if (!last && !real && !initializes && write_memory_call(writer, step))
         return;
     bool waits = write_wait(writer, index, last);
-    real |= last || (waits && kind >= CALL_STREAM_SYNC && kind <= CALL_QUERY);
+    real |= last || (waits && (api_synchronizes(kind) || kind == CALL_QUERY));
     if (initializes || !real)
         author_of(writer)->pending_ns += (initializes ? 0 : step->issue_ns) + step->return_ns;
 }

@@ -163,8 +163,7 @@ static void pass_on(struct engines *engines, uint32_t engine)
         return;
     state->line_first = engines->tenants[state->owner].next;
     engines->tenants[state->owner].in_line = false;
-    if (computes && state->last_owner != state->owner &&
-        engines->machine->engines.items[engine].shared_by_lanes)
+    if (state->last_owner != state->owner && machine_is_time_sliced(engines->machine, engine))
         state->updated_ns += switch_cost_ns(engines, state, preempts);
     state->last_owner = state->owner;
     state->slice_end_ns = state->updated_ns + (computes ? COMPUTE_SLICE_NS : COPY_SLICE_NS);
@@ -189,8 +188,7 @@ static void schedule_wake(struct engines *engines, uint32_t engine)
 static bool lingers(const struct engines *engines, uint32_t engine)
 {
     const struct engine_state *state = &engines->states[engine];
-    return engine % ENGINES_PER_GPU == ENGINE_COMPUTE && state->owner != NONE &&
-           engines->machine->engines.items[engine].shared_by_lanes &&
+    return machine_is_time_sliced(engines->machine, engine) && state->owner != NONE &&
            !has_work(&engines->tenants[state->owner]) && engines->now_ns < state->linger_end_ns;
 }
 

@@ -170,6 +170,13 @@ static inline void graph_add_task(struct graph *graph, struct task task)
 /* The first task that `step` or a later step issued; tasks.count if there is none. */
 uint32_t graph_first_task(const struct graph *graph, uint32_t step);
 
+/* The first task that `step` itself issued, or NONE. */
+static inline uint32_t graph_own_task(const struct graph *graph, uint32_t step)
+{
+    uint32_t task = graph_first_task(graph, step);
+    return task < graph->tasks.count && graph->tasks.items[task].step == step ? task : NONE;
+}
+
 /* By `to`, and then by `from`. */
 void edges_sort(edge_list *edges);
 

@@ -64,7 +64,7 @@ uint32_t machine_engine(const struct machine *machine, const struct graph *graph
     if (!task_crosses_link(task))
         return NONE;
     /* A staged copy leaves the link mostly free, whatever its span says. */
-    if (task->host_memory == MEMORY_PAGEABLE && graph_task_bytes(graph, index) > STAGED_COPY_BYTES)
+    if (task_is_staged(graph, index))
         return NONE;
     return first + task_direction(task);
 }

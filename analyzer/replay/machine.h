@@ -80,6 +80,20 @@ static inline bool task_runs_on_sms(const struct task *task)
     return task_is(task, OP_KERNEL) || task_is(task, OP_D2D) || task_is(task, OP_MEMSET);
 }
 
+/* A copy that the CPU feeds through the driver's own buffers. */
+static inline bool task_is_staged(const struct graph *graph, uint32_t task)
+{
+    return graph->tasks.items[task].host_memory == MEMORY_PAGEABLE &&
+           graph_task_bytes(graph, task) > STAGED_COPY_BYTES;
+}
+
+/* The SMs of a GPU that several lanes take turns on. */
+static inline bool machine_is_time_sliced(const struct machine *machine, uint32_t engine)
+{
+    return engine % ENGINES_PER_GPU == ENGINE_COMPUTE &&
+           machine->engines.items[engine].shared_by_lanes;
+}
+
 /* The engine that a task needs, or NONE if it competes for none. */
 uint32_t machine_engine(const struct machine *machine, const struct graph *graph, uint32_t task);
 

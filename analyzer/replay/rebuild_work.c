@@ -63,12 +63,6 @@ static void update_paces(struct sweep *sweep, uint32_t engine, int64_t now_ns)
     }
 }
 
-static bool is_time_sliced(const struct sweep *sweep, uint32_t engine)
-{
-    return engine % ENGINES_PER_GPU == ENGINE_COMPUTE &&
-           sweep->model->machine.engines.items[engine].shared_by_lanes;
-}
-
 static uint32_t *lane_users(const struct sweep *sweep, uint32_t task)
 {
     const struct graph *graph = &sweep->model->graph;
@@ -78,11 +72,16 @@ static uint32_t *lane_users(const struct sweep *sweep, uint32_t task)
 /* A context's kernels run together in its time slice, so there the parties are lanes. */
 static void change_parties(struct sweep *sweep, struct user user, int change, int64_t now_ns)
 {
-    if (user.intrudes)
+    if (user.intrudes) {
         sweep->usage[user.engine].intruders += (uint32_t)change;
-    else if (!is_time_sliced(sweep, user.engine) ||
-             (*lane_users(sweep, user.task) += (uint32_t)change) == (change > 0))
+    } else if (machine_is_time_sliced(&sweep->model->machine, user.engine)) {
+        uint32_t *count = lane_users(sweep, user.task);
+        bool was_party = *count > 0;
+        *count += (uint32_t)change;
+        sweep->parties[user.engine] += (uint32_t)((*count > 0) - was_party);
+    } else {
         sweep->parties[user.engine] += (uint32_t)change;
+    }
     update_paces(sweep, user.engine, now_ns);
 }
 
@@ -90,15 +89,16 @@ static void change_parties(struct sweep *sweep, struct user user, int change, in
  * itself: the other was switched out. */
 static bool intrudes(const struct sweep *sweep, uint32_t task, uint32_t engine, struct span span)
 {
-    return is_time_sliced(sweep, engine) && sweep->parties[engine] && !*lane_users(sweep, task) &&
-           span.end_ns - span.start_ns < COMPUTE_SLICE_NS;
+    return machine_is_time_sliced(&sweep->model->machine, engine) && sweep->parties[engine] &&
+           !*lane_users(sweep, task) && span.end_ns - span.start_ns < COMPUTE_SLICE_NS;
 }
 
 /* Within a lane's time slice too, kernels that fill the GPU take turns. */
 static float own_share(const struct sweep *sweep, uint32_t task, uint32_t engine, struct span span)
 {
     const struct graph *graph = &sweep->model->graph;
-    if (!is_time_sliced(sweep, engine) || !(graph->tasks.items[task].flags & TASK_FILLS_GPU))
+    if (!machine_is_time_sliced(&sweep->model->machine, engine) ||
+        !(graph->tasks.items[task].flags & TASK_FILLS_GPU))
         return 1;
     int64_t *full_until_ns =
         &sweep->lane_full_until_ns[graph_lane(graph, &graph->tasks.items[task])];

@@ -13,9 +13,9 @@ static bool is_blocking_copy(const struct model *model, uint32_t step)
     bool synchronous = model_call(model, step)->kind == CALL_COPY;
     if (wait != WAIT_OWN && !(wait == WAIT_TASK && synchronous))
         return false;
-    uint32_t task = graph_first_task(&model->graph, step);
-    return task < model->graph.tasks.count && task_at(model, task)->step == step &&
-           task_crosses_link(task_at(model, task)) && (synchronous || is_small(model, task));
+    uint32_t task = graph_own_task(&model->graph, step);
+    return task != NONE && task_crosses_link(task_at(model, task)) &&
+           (synchronous || is_small(model, task));
 }
 
 static void match(const struct scene *scene, instance_list *found)

@@ -131,7 +131,7 @@ static void queue_set_up_calls(struct editor *editor, const struct instance *sta
         if (graph_thread(&editor->graph, step) != thread)
             continue;
         const struct call *call = model_call(model, i);
-        if (graph_first_task(&model->graph, i) < graph_first_task(&model->graph, i + 1))
+        if (graph_own_task(&model->graph, i) != NONE)
             break;
         if (!api_allocates(call->kind) && (call->kind != CALL_OTHER || i == stall->step))
             continue;

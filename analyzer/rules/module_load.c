@@ -63,14 +63,13 @@ static void edit(struct editor *editor, struct instances instances)
 static void describe(const struct model *model, struct instances instances, struct finding *finding)
 {
     const struct instance *worst = words_worst(instances);
-    uint32_t task = graph_first_task(&model->graph, worst->step);
+    uint32_t task = graph_own_task(&model->graph, worst->step);
     char *calls = words_calls(model, instances);
     finding->symptom = SYMPTOM_INIT_STALL;
     finding->title = text_format("code is loaded on first use");
     finding->summary = text_format("Loading or compiling GPU code held up work for %s, in %s.",
                                    text_duration(finding->stall_ns).text, calls);
-    if (task < model->graph.tasks.count && task_at(model, task)->step == worst->step &&
-        task_at(model, task)->kind == TASK_OP) {
+    if (task != NONE && task_at(model, task)->kind == TASK_OP) {
         char *kernel = label_op(model->timeline, model_op(model, task));
         array_push(&finding->evidence,
                    text_format("The longest, %s, was for %s.",
